@@ -1,0 +1,1 @@
+"""The worker: reads the scene, renders, denoises and finishes frames for the engine."""

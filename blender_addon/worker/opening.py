@@ -1,0 +1,107 @@
+"""Open a .blend and apply the command's flags to its scene."""
+
+import runpy
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..messages import InbetweenError, Request
+
+# Blender's -F takes these names in place of the setting's own.
+FORMAT_NAMES = {
+    "TGA": "TARGA",
+    "RAWTGA": "TARGA_RAW",
+    "EXR": "OPEN_EXR",
+    "MULTILAYER": "OPEN_EXR_MULTILAYER",
+    "MPEG": "FFMPEG",
+    "JP2": "JPEG2000",
+}
+MEDIA_TYPES = {"OPEN_EXR_MULTILAYER": "MULTI_LAYER_IMAGE", "FFMPEG": "VIDEO"}
+
+
+def named(items: Any, name: str, kind: str, request: Request) -> Any:
+    for item in items:
+        if item.name == name:
+            return item
+    known = ", ".join(repr(item.name) for item in items) or "none"
+    raise InbetweenError(f"{request.blend} has no {kind} {name!r}; it has {known}.")
+
+
+def set_format(settings: Any, name: str) -> None:
+    file_format = FORMAT_NAMES.get(name.upper(), name.upper())
+    settings.media_type = MEDIA_TYPES.get(file_format, "IMAGE")
+    try:
+        settings.file_format = file_format
+    except TypeError:
+        raise InbetweenError(f"-F {name}: this Blender has no such output format.") from None
+
+
+def set_cycles_device(scene: Any, name: str) -> None:
+    kind, _, extra = name.partition("+")
+    scene.cycles.device = "CPU" if kind == "CPU" else "GPU"
+    if kind == "CPU":
+        return
+    preferences = bpy.context.preferences.addons["cycles"].preferences
+    known = kind in {entry[0] for entry in preferences.get_device_types(bpy.context)}
+    devices = preferences.get_devices_for_type(kind) if known else []
+    if not any(device.type == kind for device in devices):
+        raise InbetweenError(f"--cycles-device {name}: Blender finds no such device.")
+    preferences.compute_device_type = kind
+    for device in devices:
+        device.use = device.type in (kind, extra)
+
+
+def run_script(path: str) -> None:
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except (Exception, SystemExit) as error:
+        raise InbetweenError(f"The script {path} failed: {error!r}") from error
+
+
+def load(request: Request) -> None:
+    # Without the argument, Blender follows the user's own auto-run preference.
+    trust = {"use_scripts": True} if request.auto_run else {}
+    try:
+        bpy.ops.wm.open_mainfile(filepath=request.blend, **trust)
+    except RuntimeError as error:
+        cause = " ".join(str(error).removeprefix("Error: ").split())
+        raise InbetweenError(f"Blender cannot open {request.blend}: {cause}") from None
+
+
+def open_scene(request: Request, context: ExitStack) -> Any:
+    """Return the scene to render, which is the context's scene until `context` closes."""
+    load(request)
+    if request.scene is not None:
+        scene = named(bpy.data.scenes, request.scene, "scene", request)
+        context.enter_context(bpy.context.temp_override(scene=scene))
+    for script in request.scripts:
+        run_script(script)
+    scene = bpy.context.scene
+    render = scene.render
+    if render.engine != "CYCLES":
+        raise InbetweenError(
+            f"Scene {scene.name!r} renders with {render.engine}: set its engine to Cycles."
+        )
+    if request.view_layer is not None:
+        chosen = named(scene.view_layers, request.view_layer, "view layer", request)
+        for layer in scene.view_layers:
+            layer.use = layer == chosen
+    if request.camera is not None:
+        cameras = [thing for thing in scene.objects if thing.type == "CAMERA"]
+        scene.camera = named(cameras, request.camera, "camera", request)
+        for marker in scene.timeline_markers:
+            marker.camera = None
+    if request.output is not None:
+        render.filepath = request.output
+    if request.file_format is not None:
+        set_format(render.image_settings, request.file_format)
+    if request.threads is not None:
+        render.threads_mode = "FIXED" if request.threads else "AUTO"
+        render.threads = request.threads
+    if request.cycles_device is not None:
+        set_cycles_device(scene, request.cycles_device)
+    if not Path(render.filepath).is_absolute() and not render.filepath.startswith("//"):
+        render.filepath = f"{Path.cwd()}/{render.filepath}"
+    return scene

@@ -1,0 +1,91 @@
+"""Path-trace rectangles of a frame, with their feature buffers, into EXR files."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+
+from .borrow import borrow
+from .support import rendered_layers
+from .survey import frame_size
+
+
+class Tracer:
+    """Holds the scene in the state that probes and tiles need, until it is closed."""
+
+    def __init__(self, scene: Any) -> None:
+        self.scene, self.undo = scene, ExitStack()
+        self.layer = layer = rendered_layers(scene)[0]
+        # Switching this off drops what Cycles holds, which must not predate the vector pass.
+        borrow(self.undo, scene.render, use_persistent_data=False)
+        borrow(
+            self.undo,
+            scene.render,
+            use_persistent_data=True,
+            use_compositing=False,
+            use_sequencer=False,
+            use_stamp=False,
+            use_crop_to_border=True,
+        )
+        borrow(self.undo, scene.cycles, use_denoising=False)
+        borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=True)
+        borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
+        # A scene of our own carries the file format, so the user's is never touched.
+        self.writer = bpy.data.scenes.new("Inbetween")
+        self.undo.callback(bpy.data.scenes.remove, self.writer)
+        settings = self.writer.render.image_settings
+        settings.media_type, settings.color_depth = "MULTI_LAYER_IMAGE", "32"
+        settings.exr_codec, settings.use_exr_interleave = "NONE", True
+
+    def close(self) -> None:
+        self.undo.close()
+
+    def trace(
+        self,
+        frame: int,
+        path: str,
+        rectangle: list[int] | None,  # x, y, width, height, from the top left
+        samples: int | None,  # None for the file's own sampling and seed
+        seed: int,
+        shrink: int,  # divides the frame's size
+    ) -> None:
+        scene = self.scene
+        if scene.frame_current != frame:
+            scene.frame_set(frame)
+        with ExitStack() as undo:
+            if samples is not None:
+                borrow(
+                    undo,
+                    scene.cycles,
+                    samples=samples,
+                    use_layer_samples="IGNORE",
+                    use_adaptive_sampling=False,
+                    seed=seed,
+                    use_animated_seed=False,
+                )
+            width, height = frame_size(scene)
+            if shrink > 1:
+                borrow(
+                    undo,
+                    scene.render,
+                    resolution_x=width // shrink,
+                    resolution_y=height // shrink,
+                    resolution_percentage=100,
+                )
+            borrow(undo, scene.render, use_border=rectangle is not None)
+            if rectangle is not None:
+                x, y, across, down = rectangle
+                # Borders are float32 and get truncated, so aim a quarter into the pixel.
+                borrow(
+                    undo,
+                    scene.render,
+                    border_min_x=(x + 0.25) / width,
+                    border_max_x=(x + across + 0.25) / width,
+                    border_min_y=(height - y - down + 0.25) / height,
+                    border_max_y=(height - y + 0.25) / height,
+                )
+            # With persistent data, Cycles misses a new sample count without this.
+            scene.update_tag()
+            bpy.ops.render.render(scene=scene.name)
+            result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
+            result.save_render(path, scene=self.writer)

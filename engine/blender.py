@@ -1,0 +1,122 @@
+"""Start a Blender, and call the worker in it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import blender_addon
+from blender_addon.messages import InbetweenError, Request, Shot, receive, send
+from engine.embedded import declared, embedded_python
+
+LAUNCHER = str(Path(blender_addon.__file__).with_name("launch.py"))
+OLDEST_BLENDER = (5, 2)
+
+
+def check_version(version: str) -> None:
+    if tuple(map(int, version.split("."))) < OLDEST_BLENDER:
+        oldest = ".".join(map(str, OLDEST_BLENDER))
+        raise InbetweenError(f"Blender {version} is too old: use {oldest} or later.")
+
+
+def find_blender(choice: str | None) -> list[str]:
+    """The start of a command that runs a Python file in the chosen Blender."""
+    choice = choice or os.environ.get("INBETWEEN_BLENDER") or shutil.which("blender")
+    choice = choice or declared()[0]
+    if re.fullmatch(r"\d+(\.\d+){1,2}", choice):
+        check_version(choice)
+        # -I: the engine's PYTHONPATH is for another Python.
+        return [str(embedded_python(choice)), "-I"]
+    executable = shutil.which(choice)
+    if not executable:
+        raise InbetweenError(f"--blender {choice}: no such program, and not a version like 5.3.")
+    said = subprocess.run([executable, "--version"], capture_output=True, text=True)
+    version = re.search(r"^Blender (\d+(\.\d+)+)", said.stdout, re.MULTILINE)
+    if not version:
+        cause = said.stderr.strip().rpartition("\n")[2] or "it does not say that it is Blender"
+        raise InbetweenError(f"--blender {choice}: {cause}")
+    check_version(version[1])
+    return [executable, "--background", "--python-exit-code", "1", "--python"]
+
+
+def module_command(blender: list[str], module: str, **arguments: Any) -> list[str]:
+    return [*blender, LAUNCHER, "--", module, json.dumps(arguments)]
+
+
+def explain_exit(output: str, status: int) -> InbetweenError:
+    if library := re.search(r"(\S+): cannot open shared object file", output):
+        return InbetweenError(f"Blender needs the system library {library[1]}: install it.")
+    last_line = output.strip().rpartition("\n")[2]
+    return InbetweenError(f"Blender stopped with status {status}: {last_line}")
+
+
+def run_module(blender: list[str], module: str, **arguments: Any) -> None:
+    """Run a module's `main` in a Blender of its own, and wait for it."""
+    done = subprocess.run(
+        module_command(blender, module, **arguments),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        raise explain_exit(done.stdout, done.returncode)
+
+
+class Worker:
+    """A running Blender. Leaving the `with` block stops it, whatever it is doing."""
+
+    def __init__(self, blender: list[str]) -> None:
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.temporary = tempfile.TemporaryDirectory(prefix="inbetween-")
+        # Pixels pass between the processes through this folder.
+        self.exchange = Path(self.temporary.name)
+        self.process = subprocess.Popen(
+            module_command(blender, "blender_addon.worker.serve"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            # A killed Blender cannot clear its own temporary files.
+            env=os.environ | {"TMPDIR": self.temporary.name},
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(BrokenPipeError), self.temporary, self.log, self.process:
+            self.process.kill()
+
+    def printed(self) -> str:
+        """All that Blender has printed."""
+        self.log.seek(0)
+        return self.log.read().decode(errors="replace")
+
+    def ask(self, name: str, **arguments: Any) -> None:
+        assert self.process.stdin
+        # If Blender has gone, `answer` says why.
+        with suppress(BrokenPipeError):
+            send(self.process.stdin, {"name": name, "arguments": arguments})
+
+    def answer(self) -> Any:
+        assert self.process.stdout
+        reply = receive(self.process.stdout)
+        if reply is None:
+            status = self.process.wait()
+            raise explain_exit(self.printed(), status)
+        if "result" not in reply:
+            raise InbetweenError(reply.get("error") or f"Blender failed: {reply['fault']}")
+        return reply["result"]
+
+    def call(self, name: str, **arguments: Any) -> Any:
+        self.ask(name, **arguments)
+        return self.answer()
+
+    def open(self, request: Request) -> Shot:
+        return Shot(**self.call("open", **asdict(request)))

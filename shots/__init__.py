@@ -1,0 +1,1 @@
+"""Seeded shots, training and measurement."""
