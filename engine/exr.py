@@ -44,6 +44,6 @@ def write_passes(path: Path, passes: Passes, layer: str = "Layer") -> None:
         for name, pixels in passes.items()
         for letter, plane in zip(CHANNELS.get(name, "RGBA"), pixels.transpose(2, 0, 1), strict=False)
     }
-    header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+    header = {"compression": OpenEXR.ZSTD_COMPRESSION, "type": OpenEXR.scanlineimage}
     with atomic(path) as partial:
         OpenEXR.File(header, channels).write(str(partial))

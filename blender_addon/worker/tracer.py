@@ -30,12 +30,19 @@ class Tracer:
         borrow(self.undo, scene.cycles, use_denoising=False)
         borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=True)
         borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
-        # A scene of our own carries the file format, so the user's is never touched.
-        self.writer = bpy.data.scenes.new("Inbetween")
-        self.undo.callback(bpy.data.scenes.remove, self.writer)
-        settings = self.writer.render.image_settings
-        settings.media_type, settings.color_depth = "MULTI_LAYER_IMAGE", "32"
-        settings.exr_codec, settings.use_exr_interleave = "NONE", True
+        settings = scene.render.image_settings
+        # A new media type resets these, so they are put back after it.
+        for name in ("exr_codec", "color_depth", "color_mode", "file_format"):
+            self.undo.callback(setattr, settings, name, getattr(settings, name))
+        borrow(
+            self.undo,
+            settings,
+            media_type="MULTI_LAYER_IMAGE",
+            color_management="FOLLOW_SCENE",
+            color_depth="32",
+            exr_codec="NONE",
+            use_exr_interleave=True,
+        )
 
     def close(self) -> None:
         self.undo.close()
@@ -88,4 +95,4 @@ class Tracer:
             scene.update_tag()
             bpy.ops.render.render(scene=scene.name)
             result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
-            result.save_render(path, scene=self.writer)
+            result.save_render(path, scene=scene)

@@ -1,0 +1,1 @@
+"""Fill: make a finished frame from key tiles and probes."""

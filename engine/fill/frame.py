@@ -1,0 +1,65 @@
+"""A frame's probe and tiles, as the networks take them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from engine.networks.colour import encode, encode_rgba
+
+# Half floats end at 65504. No picture needs more, and sums of such values stay finite.
+LARGEST = 6e4
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What holds for every frame of a job."""
+
+    key_samples: int
+    same_seed: bool  # whether all probes share one seed
+    denoised: bool  # False where Blender has no denoiser
+    features_only: bool
+
+
+@dataclass(frozen=True)
+class Frame:
+    colour: Tensor  # [4, H, W], encoded: the probe with its tiles pasted in, denoised
+    raw: Tensor  # [4, H, W], linear: the same before denoising
+    probe: Tensor  # [4, H, W], encoded: the probe alone, denoised
+    surface: Tensor  # [7, H, W]: encoded albedo, normal, log of depth
+    motion: Tensor  # [2, 2, H, W]: x and y in pixels, to the previous and to the next frame
+    samples: Tensor  # [1, H, W]
+    key: Tensor  # [1, H, W], bool
+
+    @classmethod
+    def from_passes(
+        cls,
+        passes: Mapping[str, Tensor],  # each [H, W, C]
+        setting: Setting,
+        exposure: float = 1,
+        step: int = 1,
+    ) -> Self:
+        def planes(name: str) -> Tensor:
+            pixels = passes[name].permute(2, 0, 1).float().contiguous()
+            return pixels.nan_to_num().clamp(-LARGEST, LARGEST)
+
+        samples = planes("Samples")
+        gain = samples.new_tensor([exposure] * 3 + [1]).view(4, 1, 1)
+        # Cycles gives previous minus now, then now minus next, with y up.
+        signs = samples.new_tensor([1, -1, -1, 1]).view(4, 1, 1)
+        albedo, depth = encode(planes("Denoising Albedo").clamp(0, 1)), planes("Depth")
+        frame = cls(
+            colour=encode_rgba(planes("Denoised") * gain),
+            raw=planes("Combined") * gain,
+            probe=encode_rgba(planes("Denoised Probe") * gain),
+            surface=torch.cat([albedo, planes("Denoising Normal"), depth.clamp(min=1e-6).log()]),
+            motion=(planes("Vector") * signs * step).unflatten(0, (2, 2)),
+            samples=samples,
+            key=samples >= setting.key_samples,
+        )
+        if not setting.features_only:
+            return frame
+        nothing = torch.zeros_like(frame.raw)
+        return replace(frame, colour=frame.colour * frame.key, raw=nothing, probe=nothing)

@@ -1,0 +1,1 @@
+"""The interpolator, the interval network, and their weights."""

@@ -1,0 +1,68 @@
+"""Have the worker path-trace and denoise, and take the pixels from it."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.blender import Worker
+from engine.exr import Passes, read_passes
+
+type Rectangle = tuple[int, int, int, int]  # x, y, width, height, from the top left
+
+GUIDES = ("Denoising Albedo", "Denoising Normal")
+# Cycles takes these from the first sample alone, so an average would mean nothing.
+UNAVERAGED = ("Depth",)
+
+
+@dataclass(frozen=True)
+class Render:
+    passes: Passes
+    seconds: float  # the whole call
+    tracing_s: float  # of those, the time that grows with pixels and samples
+    effort: NDArray[np.float32]  # [H, W], each pixel's share of tracing_s
+
+
+def trace(
+    worker: Worker,
+    frame: int,
+    samples: int | None,  # None for the file's own sampling and seed
+    seed: int = 0,
+    rectangle: Rectangle | None = None,
+    shrink: int = 1,
+) -> Render:
+    started, path = time.perf_counter(), worker.exchange / "trace.exr"
+    worker.call(
+        "trace",
+        frame=frame,
+        path=str(path),
+        rectangle=rectangle,
+        samples=samples,
+        seed=seed,
+        shrink=shrink,
+    )
+    passes, header = read_passes(path)
+    clock = next(str(value) for key, value in header.items() if key.endswith(".render_time"))
+    tracing_s = sum(float(part) * 60**place for place, part in enumerate(clock.split(":")[::-1]))
+    # A GPU leaves the pass empty, and the offset then spreads the time evenly.
+    effort = passes.pop("Render Time")[..., 0] + np.float32(1e-9)
+    return Render(passes, time.perf_counter() - started, tracing_s, effort / effort.sum())
+
+
+def averaged(first: Passes, second: Passes, share: float) -> Passes:
+    """Two independent renders of the same pixels as one; `second` has `share` of the samples."""
+    return {
+        name: pixels if name in UNAVERAGED else pixels + (second[name] - pixels) * np.float32(share)
+        for name, pixels in first.items()
+    }
+
+
+def denoise(worker: Worker, passes: Passes, exact: bool) -> NDArray[np.float32]:  # [H, W, 4]
+    """Denoise Combined. Unless `exact`, skip the guides' prefilter, which is 4/5 of the work."""
+    path = worker.exchange / "denoise.npy"
+    planes = np.stack([passes["Combined"][..., :3], *(passes[name] for name in GUIDES)])
+    # Cycles holds rows from the bottom, and the denoiser is not symmetric.
+    np.save(path, planes[:, ::-1])
+    worker.call("denoise", path=str(path), prefilter=None if exact else "FAST")
+    return np.concatenate([np.load(path)[::-1], passes["Combined"][..., 3:]], axis=-1)

@@ -1,0 +1,1 @@
+"""Train both networks on the clips."""

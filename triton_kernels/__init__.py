@@ -1,0 +1,1 @@
+"""The hot kernels. Each has a torch reference, and twins in Triton and numba."""
