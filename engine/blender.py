@@ -118,5 +118,12 @@ class Worker:
         self.ask(name, **arguments)
         return self.answer()
 
+    def begin_opening(self, request: Request) -> None:
+        self.ask("open", **asdict(request))
+
+    def opened(self) -> Shot:
+        return Shot(**self.answer())
+
     def open(self, request: Request) -> Shot:
-        return Shot(**self.call("open", **asdict(request)))
+        self.begin_opening(request)
+        return self.opened()

@@ -42,7 +42,9 @@ def write_passes(path: Path, passes: Passes, layer: str = "Layer") -> None:
     channels = {
         f"{layer}.{name}.{letter}": np.ascontiguousarray(plane)
         for name, pixels in passes.items()
-        for letter, plane in zip(CHANNELS.get(name, "RGBA"), pixels.transpose(2, 0, 1), strict=False)
+        for letter, plane in zip(
+            CHANNELS.get(name, "RGBA"), pixels.transpose(2, 0, 1), strict=False
+        )
     }
     header = {"compression": OpenEXR.ZSTD_COMPRESSION, "type": OpenEXR.scanlineimage}
     with atomic(path) as partial:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from engine.blender import Worker
 from engine.exr import Passes, read_passes
-
-type Rectangle = tuple[int, int, int, int]  # x, y, width, height, from the top left
+from engine.tiles import Rectangle
 
 GUIDES = ("Denoising Albedo", "Denoising Normal")
 # Cycles takes these from the first sample alone, so an average would mean nothing.

@@ -7,7 +7,6 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
-from platformdirs import user_cache_path
 from safetensors.numpy import save_file
 
 from blender_addon.messages import Request
@@ -15,8 +14,8 @@ from engine.blender import Worker, find_blender, run_module
 from engine.exr import Passes
 from engine.files import atomic
 from engine.render import averaged, denoise, trace
+from shots.cache import CACHE
 
-CLIPS = user_cache_path("inbetween") / "clips"
 # Lower seeds are left to the benchmark and the tests.
 FIRST_SEED = 1000
 SIZE = 64
@@ -75,7 +74,7 @@ def render_clip(worker: Worker, blend: Path, seed: int) -> dict[str, np.ndarray]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=400, help="clips to have in all")
-    parser.add_argument("--folder", type=Path, default=CLIPS)
+    parser.add_argument("--folder", type=Path, default=CACHE / "clips")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     seeds = range(FIRST_SEED, FIRST_SEED + arguments.count)

@@ -68,7 +68,9 @@ class Studio:
     def stock(self, blend, first=1, last=TINY["frames"], script=None, samples=None, name="stock"):
         output = f"{self.folder}/{name}/####"
         arguments = {"runs": [(first, last)], "samples": samples, "truth": False, "output": output}
-        run_module(self.blender, "shots.blender.stock", blend=str(blend), script=script, **arguments)
+        run_module(
+            self.blender, "shots.blender.stock", blend=str(blend), script=script, **arguments
+        )
         return self.frames(name)
 
     def frames(self, name="out"):

@@ -62,6 +62,7 @@ def animated_paths(owner: Any) -> set[str]:
 
 def has_unbaked_simulation(scene: Any) -> bool:
     caches = [scene.rigidbody_world.point_cache] if scene.rigidbody_world else []
+    fluids = []
     for thing in scene.objects:
         caches += [
             system.point_cache
@@ -74,10 +75,10 @@ def has_unbaked_simulation(scene: Any) -> bool:
             elif modifier.type == "NODES":
                 if any(bake.node and bake.node.type != "BAKE" for bake in modifier.bakes):
                     return True
-            elif modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN":
-                if not modifier.domain_settings.has_cache_baked_any:
-                    return True
-    return not all(cache and cache.is_baked for cache in caches)
+            elif (domain := getattr(modifier, "domain_settings", None)) is not None:
+                fluids.append(domain)
+    baked = [cache and cache.is_baked for cache in caches]
+    return not all(baked + [domain.has_cache_baked_any for domain in fluids])
 
 
 def stock_reason(scene: Any) -> str | None:

@@ -14,6 +14,7 @@ from engine.networks.colour import encode_rgba
 
 POOL_REACH = 4  # frames each way
 DARKEST_ALBEDO = 0.08  # added before dividing; encoded
+MOST_SAMPLES = 256  # in a training clip; the networks are told no larger counts
 SOURCES, EVIDENCE = 12, 34
 # Sources are: own (2), pooled (2), then each way the next frame (1) and the key tile (3).
 KEY_SOURCES = (5, 7, 9, 11)  # those with no probe colour in them
@@ -110,8 +111,8 @@ def gather(frames: Sequence[Frame], index: int, setting: Setting) -> Sources:
         stack[0] = (stack[plain] * mask[plain, None]).sum(0) / mask[plain].sum(0).clamp(min=1)
     flags = own.raw.new_tensor([setting.same_seed, not setting.denoised, setting.features_only])
     evidence += [
-        own.samples.log() / 2 - 1,
-        (setting.key_samples / own.samples).log() / 2 - 1,
+        own.samples.clamp(max=MOST_SAMPLES / 2).log() / 2 - 1,
+        (setting.key_samples / own.samples).clamp(max=MOST_SAMPLES / 4).log() / 2 - 1,
         (pooled_samples / own.samples).log() / 2,
         flags.view(3, 1, 1).expand(-1, *own.key.shape[1:]),
     ]
@@ -124,6 +125,9 @@ def gather(frames: Sequence[Frame], index: int, setting: Setting) -> Sources:
         views=torch.stack(views),
         # At a chunk's end the frame stands in for its missing neighbour.
         arrivals=torch.stack(
-            [previous.motion[1] * (previous is not own), following.motion[0] * (following is not own)]
+            [
+                previous.motion[1] * (previous is not own),
+                following.motion[0] * (following is not own),
+            ]
         ),
     )

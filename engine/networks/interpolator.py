@@ -80,7 +80,9 @@ class Band(nn.Module):
         gaps: Tensor,  # [B, SOURCES, 4, H, W]
         mask: Tensor,  # [B, SOURCES, H, W]
     ) -> Tensor:  # [B, 4, H, W]
-        queries, scales, biases = self.head(relu(features)).float().contiguous().split(self.sizes, 1)
+        queries, scales, biases = (
+            self.head(relu(features)).float().contiguous().split(self.sizes, 1)
+        )
         with torch.autocast(gaps.device.type, enabled=False):
             keys = (self.keys @ squash(gaps[:, :, :3]).flatten(3)).unflatten(3, mask.shape[2:])
         if self.window > 1:
@@ -113,7 +115,9 @@ class Interpolator(nn.Module):
         others = torch.cat([splatted, reached[:, None]], 1).unflatten(0, (-1, 2)).flatten(1, 2)
         sizes = (1 + gaps[:, 1:].square().sum(2) / 0.002**2).log() / 6
         parts = squash(gaps[:, 1:, :3]).flatten(1, 2), sizes, sources.colours[:, 0, :3]
-        features = torch.cat([part.to(own.dtype) for part in (*parts, sources.evidence, own, others)], 1)
+        features = torch.cat(
+            [part.to(own.dtype) for part in (*parts, sources.evidence, own, others)], 1
+        )
         return features.contiguous(memory_format=torch.channels_last)
 
     def forward(self, sources: Sources) -> Tensor:  # [B, 4, H, W], encoded

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, pad, relu
 
 from engine.fill.frame import Frame, Setting
-from engine.fill.sources import magnitude, surface_gaps
-from engine.fill.tracks import Stop, fetch, length, pixel_grid
+from engine.fill.sources import MOST_SAMPLES, magnitude, surface_gaps
+from engine.fill.tracks import Stop, fetch, follow, length, pixel_grid
 from engine.networks.colour import displayed, encode_rgba
 from engine.networks.interpolator import conv, halve
 
@@ -52,14 +52,18 @@ def fill_error[Number: (float, Tensor)](
     noise: Number,
     falloff: Number,
     pooling: Number,
-    samples: Number,  # this and the next two in probes' worth; none in features-only mode
-    neighbours: Number,  # of the previous and the next frame together
+    samples: Number,  # this and the next three in probes' worth; none in features-only mode
+    previous: Number,  # the samples of the frame before
+    following: Number,
     key_samples: Number,
     before: Number,  # the mismatch with the key tile on each side; infinite where there is none
     after: Number,
 ) -> tuple[Number, Number]:
     """A filled cell's squared error against the truth, and a key tile's. Precisions add up."""
     floor = noise * key_samples**-falloff
+    # A neighbour's samples count for less as they near a key tile's, which is a source itself.
+    neighbours = previous / (1 + 4 * previous / key_samples)
+    neighbours += following / (1 + 4 * following / key_samples)
     own = (samples + pooling * neighbours + 1e-9) ** falloff / noise
     return 1 / (own + 1 / (floor + before) + 1 / (floor + after)), floor
 
@@ -75,7 +79,7 @@ def digest(frame: Frame, setting: Setting) -> Digest:
     colour, raw = displayed(frame.probe), displayed(encode_rgba(frame.raw))
     grain, (albedo, normal, _) = raw - colour, frame.surface.split([3, 3, 1])
     means = torch.cat([colour[:3].mean(0, keepdim=True), frame.samples.log() / 2 - 1])
-    constants = [math.log(setting.key_samples) / 2 - 2.5, setting.same_seed]
+    constants = [math.log(min(setting.key_samples, MOST_SAMPLES)) / 2 - 2.5, setting.same_seed]
     constants += [not setting.denoised, setting.features_only]
     means = avg_pool2d(means, STRIDE, ceil_mode=True)
     features = [
@@ -96,11 +100,17 @@ def digest(frame: Frame, setting: Setting) -> Digest:
     return Digest(avg_pool2d(planes, 4, 2), frame.motion, points.minimum(last), torch.cat(features))
 
 
+def tracks(digests: Sequence[Digest], index: int) -> list[Stop]:
+    """Where a frame's points are in each of the other frames."""
+    motions, points = [digest.motion for digest in digests], digests[index].points
+    return [stop for way in (-1, 1) for stop in follow(motions, index, way, points)]
+
+
 def pair_features(digests: Sequence[Digest], index: int, stops: Sequence[Stop]) -> Tensor:
     """[stops, PAIR_FEATURES, h, w]: how a frame differs from others, along its tracks."""
     own = digests[index]
     here = fetch(own.blurred, own.points / 2 - 0.25)
-    pairs = []
+    pairs = [here.new_zeros(0, PAIR_FEATURES, *here.shape[1:])]
     for stop in stops:
         there = fetch(digests[stop.index].blurred, stop.points / 2 - 0.25)
         travel = length(stop.points - own.points)
@@ -116,8 +126,14 @@ def pair_features(digests: Sequence[Digest], index: int, stops: Sequence[Stop]) 
             (travel / 256).clamp(max=2),
             torch.full_like(travel, math.log(abs(stop.index - index)) / 2),
         ]
-        pairs.append(torch.cat(features))
-    return torch.stack(pairs)
+        pairs.append(torch.cat(features)[None])
+    return torch.cat(pairs)
+
+
+def adjacent(pairs: Tensor, index: int, stops: Sequence[Stop]) -> Tensor:
+    """The mean of the pair features with the previous and the next frame."""
+    rows = [row for row, stop in enumerate(stops) if abs(stop.index - index) == 1]
+    return pairs[rows].sum(0) / max(len(rows), 1)
 
 
 class Tower(nn.Module):
@@ -149,7 +165,7 @@ class IntervalNetwork(nn.Module):
     def own_error(
         self,
         features: Tensor,  # [B, OWN_FEATURES, h, w]
-        neighbours: Tensor,  # [B, PAIR_FEATURES, h, w], the mean over the adjacent frames
+        neighbours: Tensor,  # [B, PAIR_FEATURES, h, w], from `adjacent`
     ) -> OwnError:
         noise, falloff, pooling = self.own_tower(torch.cat([features, neighbours], 1)).unbind(1)
         # Plain averaging gives a power of 1, and a denoiser about a half.

@@ -62,7 +62,11 @@ def add_backdrop(rng: Random, frames: int) -> None:
 
 def add_thing(rng: Random, frames: int, spread: float, moves: bool) -> Any:
     size = log_uniform(rng, 0.25, 1.0)
-    place = (rng.uniform(-spread, spread), rng.uniform(-spread, spread), size * rng.uniform(0.6, 1.6))
+    place = (
+        rng.uniform(-spread, spread),
+        rng.uniform(-spread, spread),
+        size * rng.uniform(0.6, 1.6),
+    )
     getattr(bpy.ops.mesh, f"primitive_{rng.choice(SHAPES)}_add")(location=place)
     thing = bpy.context.object
     thing.scale = [size * rng.uniform(0.6, 1.2) for _ in range(3)]

@@ -50,7 +50,9 @@ def make_material(rng: Random, frames: int, backdrop: bool = False) -> Any:
     inputs = tree.nodes["Principled BSDF"].inputs
     inputs["Base Color"].default_value = colour(rng, 0.15)
     inputs["Roughness"].default_value = rng.uniform(0.08, 0.9)
-    kind = rng.choices(("plain", "metal", "glass", "lamp"), (9, 1, 0, 0) if backdrop else (14, 3, 2, 1))
+    kind = rng.choices(
+        ("plain", "metal", "glass", "lamp"), (9, 1, 0, 0) if backdrop else (14, 3, 2, 1)
+    )
     if kind == ["glass"]:
         inputs["Transmission Weight"].default_value = 1
         inputs["Base Color"].default_value = colour(rng, 0.8, 0.3)

@@ -45,7 +45,10 @@ def test_a_constant_added_to_importance_changes_nothing(twin, seed, height, widt
     image, flow, importance = inputs(seed, height, width)
     importance = (importance * 8).round() / 8  # exact in float32 beside 1e4
     torch.testing.assert_close(
-        twin(image, flow, importance + constant), twin(image, flow, importance), rtol=1e-5, atol=1e-4
+        twin(image, flow, importance + constant),
+        twin(image, flow, importance),
+        rtol=1e-5,
+        atol=1e-4,
     )
 
 

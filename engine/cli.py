@@ -1,0 +1,44 @@
+"""The `inbetween` command."""
+
+import signal
+import sys
+from argparse import ArgumentParser
+from importlib.metadata import entry_points, version
+from typing import NoReturn, override
+
+from blender_addon.messages import InbetweenError
+from engine.command import render
+from engine.flags import add_render_flags
+
+
+class Parser(ArgumentParser):
+    @override
+    def error(self, message: str) -> NoReturn:
+        """One line, without the usage that would bury it."""
+        self.exit(2, f"inbetween: {message}\n")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="inbetween", description="Render Cycles animations faster.")
+    parser.add_argument("--version", action="version", version=version("inbetween"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    render_parser = commands.add_parser("render", help="render an animation", allow_abbrev=False)
+    add_render_flags(render_parser)
+    render_parser.set_defaults(run=render)
+    for entry in entry_points(group="inbetween.commands"):
+        entry.load()(commands)
+    return parser
+
+
+def main() -> None:
+    flags = build_parser().parse_args()
+    # A farm stops a task with SIGTERM; a shell's background job starts with SIGINT ignored.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        flags.run(flags)
+    except (InbetweenError, OSError) as error:
+        sys.exit(f"inbetween: {error}")
+    except KeyboardInterrupt:
+        print("inbetween: stopped. The same command resumes.", file=sys.stderr)
+        sys.exit(130)

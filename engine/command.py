@@ -1,0 +1,93 @@
+"""`inbetween render`: check all that can be checked, then conduct the job."""
+
+import tempfile
+from argparse import Namespace
+from itertools import pairwise
+from pathlib import Path
+
+from tqdm import tqdm
+
+from blender_addon.messages import InbetweenError, Request, Shot
+from engine.blender import Worker, find_blender
+from engine.files import write_json
+from engine.flags import pick
+from engine.job import Job, default_folder, open_job
+from engine.progress import Progress
+from engine.report import build_report, estimated_full_seconds
+from engine.settings import Settings
+
+
+def check_writable(path: Path) -> None:
+    """Make the file's folder, and prove that it takes files."""
+    if path.is_dir():
+        raise InbetweenError(f"Cannot write {path}: it is a folder.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InbetweenError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def check_outputs(shot: Shot, report: Path | None) -> None:
+    if shot.is_video and any(b - a != shot.step for a, b in pairwise(shot.frames)):
+        raise InbetweenError("-f leaves gaps, which a video cannot have: choose images with -F.")
+    for path in {Path(output).parent: Path(output) for output in shot.outputs}.values():
+        check_writable(path)
+    if report:
+        check_writable(report)
+
+
+def choose_device(name: str, threads: int | None) -> str:
+    # Imported here, so that it loads while Blender starts and a bad flag need not wait for it.
+    import numba
+    import torch
+
+    if threads:
+        torch.set_num_threads(threads)
+        numba.set_num_threads(min(threads, numba.get_num_threads()))
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    found = accelerator.type if accelerator else "cpu"
+    if name not in ("auto", "cpu", found):
+        raise InbetweenError(f"--device {name}: torch finds no such device.")
+    return found if name == "auto" else name
+
+
+def summary(job: Job, wall_s: float, resumed: bool) -> str:
+    if not job.frames:
+        return "Every frame exists already, and the scene's Overwrite is off."
+    output = Path(job.shot.outputs[0])
+    place, clock = output if job.shot.is_video else output.parent, tqdm.format_interval
+    text = f"Wrote {len(job.frames)} frames to {place} in {clock(wall_s)}."
+    if resumed or job.settings.stock_reason(job.shot):
+        return text
+    full_s = estimated_full_seconds(job)
+    return (
+        f"{text} The full render would take about {clock(full_s)}:"
+        f" an estimated {clock(abs(full_s - wall_s))} {'saved' if full_s > wall_s else 'lost'}"
+        f" ({full_s / wall_s:.1f}x)."
+    )
+
+
+def render(flags: Namespace) -> None:
+    request, settings = pick(Request, flags), pick(Settings, flags)
+    if flags.report and flags.report.suffix.lower() != ".json":
+        raise InbetweenError(f"--report {flags.report}: the name must end in .json.")
+    with Worker(find_blender(flags.blender)) as worker:
+        worker.begin_opening(request)
+        device = choose_device(flags.device, request.threads)
+        from engine.conductor import Conductor
+
+        shot = worker.opened()
+        check_outputs(shot, flags.report)
+        folder = flags.job.absolute() if flags.job else default_folder(request, shot)
+        with open_job(folder, request, settings, shot) as job:
+            progress = Progress(flags.progress)
+            if reason := settings.stock_reason(shot):
+                progress.say(f"Rendering every frame in full: {reason}.")
+            conductor = Conductor(job, worker, progress, device)
+            with progress.bar:
+                conductor.run()
+            if flags.report:
+                report = build_report(job, dict(progress.seconds))
+                write_json(flags.report, report | {"wall_s": progress.elapsed})
+            progress.say(summary(job, progress.elapsed, resumed=conductor.earlier_s > 0))

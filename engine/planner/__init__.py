@@ -1,0 +1,1 @@
+"""The planner: which tiles of which frames get how many samples."""

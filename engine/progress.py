@@ -1,0 +1,72 @@
+"""Account for each second of a run, and show how far it has come."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+import engine
+
+# Until a stage has run, it is taken to cost this many probes.
+GUESSES = {"probe": 1, "plan": 0.3, "tiles": 3, "fill": 0.3, "finish": 0.1, "stock": 1}
+
+
+class Progress:
+    def __init__(self, style: str) -> None:
+        self.style = style
+        self.seconds: dict[str, float] = defaultdict(float, start=self.elapsed)
+        self.done: dict[str, float] = defaultdict(float)
+        self.left: dict[str, float] = {}  # frames' worth of each stage
+        self.bar = tqdm(
+            total=1,
+            bar_format="{percentage:3.0f}% |{bar:20}| {desc}",
+            disable=style != "text",
+            leave=False,
+            delay=0.01,
+        )
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - engine.STARTED
+
+    def seconds_left(self) -> float | None:
+        rates = {stage: self.seconds[stage] / done for stage, done in self.done.items() if done}
+        unit = rates.get("probe") or next(iter(rates.values()), None)
+        if unit is None:
+            return None
+        return sum(
+            max(frames, 0) * rates.get(stage, unit * GUESSES[stage])
+            for stage, frames in self.left.items()
+        )
+
+    def show(self, stage: str, frame: int) -> None:
+        left = self.seconds_left()
+        share = 0 if left is None else self.elapsed / (self.elapsed + left)
+        if self.style == "json":
+            line = {"stage": stage, "frame": frame, "done": share, "left_s": left}
+            print(json.dumps(line), flush=True)
+        clock = "?" if left is None else tqdm.format_interval(left)
+        self.bar.n = share
+        self.bar.set_description_str(f"{stage}, frame {frame}, {clock} left")
+
+    def skip(self, stage: str, frames: float = 1) -> None:
+        self.left[stage] -= frames
+
+    @contextmanager
+    def stage(self, stage: str, frame: int, frames: float = 1) -> Iterator[None]:
+        """Time one step of a stage, which does this many frames' worth of it."""
+        self.show(stage, frame)
+        started = self.elapsed
+        yield
+        self.seconds[stage] += self.elapsed - started
+        self.done[stage] += frames
+        self.left[stage] -= frames
+
+    def say(self, text: str) -> None:
+        if self.style == "json":
+            print(json.dumps({"message": text}), flush=True)
+        else:
+            tqdm.write(text)

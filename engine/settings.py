@@ -1,0 +1,43 @@
+"""How a job trades time for quality, and the sample counts that follow from that."""
+
+import math
+from dataclasses import dataclass
+
+from blender_addon.messages import Shot
+
+# The added error that each quality allows, in dB below peak.
+QUALITIES = {"draft": 38.0, "balanced": 43.0, "final": 48.0}
+# With fewer, a probe and its denoising cost nearly as much as the frame.
+FEWEST_SAMPLES = 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    quality: str = "balanced"
+    budget: float | None = None  # a share of the full render's time, in place of the quality
+    method: str = "adaptive"
+    features_only: bool = False
+    tile: int = 64
+
+    def stock_reason(self, shot: Shot) -> str | None:
+        """Why every frame gets the full render, or None if it need not."""
+        if self.budget == 1:
+            return "--budget is 1"
+        if shot.samples < FEWEST_SAMPLES:
+            return f"the scene has fewer than {FEWEST_SAMPLES} samples"
+        return shot.stock_reason
+
+    def probe_samples(self, key_samples: int) -> int:
+        wanted = key_samples / (16 if self.quality == "final" else 32)
+        if self.budget is not None:
+            wanted = key_samples * self.budget / 7
+        # Cycles' sample patterns are at their best at powers of two.
+        return int(min(max(2 ** round(math.log2(wanted)), 4), 32))
+
+    def levels(self, key_samples: int) -> list[int]:
+        """The samples that a tile can have: the probe's, each reduced tile's, a key tile's."""
+        probe = self.probe_samples(key_samples)
+        reduced = [probe + probe * 2**power for power in range(1, 6)]
+        if self.features_only or self.method == "fixed":
+            reduced = []
+        return [probe, *(count for count in reduced if count < 0.4 * key_samples), key_samples]

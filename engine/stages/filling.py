@@ -1,0 +1,55 @@
+"""The fill stage: from a chunk's probes and tiles to the pixels that Blender finishes."""
+
+import time
+from collections.abc import Iterator
+from functools import cache
+
+import torch
+
+from engine.exr import Passes, write_passes
+from engine.fill.filler import as_keyframe, fill, midpoints, to_linear
+from engine.fill.frame import Frame, Setting
+from engine.job import Chunk, Job
+from engine.networks.interpolator import Interpolator
+from engine.networks.weights import load_interpolator
+from engine.stages.tracing import read_frame
+
+
+@cache
+def interpolator(device: str) -> Interpolator:
+    return load_interpolator().to(device)
+
+
+def setting(job: Job) -> Setting:
+    shot = job.shot
+    return Setting(shot.samples, shot.fixed_camera, shot.has_denoiser, job.settings.features_only)
+
+
+def as_frame(job: Job, passes: Passes, device: str) -> Frame:
+    tensors = {name: torch.from_numpy(pixels).to(device) for name, pixels in passes.items()}
+    return Frame.from_passes(tensors, setting(job), job.shot.exposure, job.shot.step)
+
+
+def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
+    """Fill the chunk's own frames. Yield each one's number just before its work."""
+    started = time.perf_counter()
+    frames = [as_frame(job, read_frame(job, frame, True), device) for frame in chunk.frames]
+    by_midpoints = job.settings.method == "fixed"
+    for index in list(midpoints(frames)) if by_midpoints else range(len(frames)):
+        frame, key = chunk.frames[index], frames[index].key[0].cpu().numpy()
+        if frame not in chunk.own_frames:
+            continue
+        yield frame
+        filled = fill(interpolator(device), frames, index, setting(job))
+        if by_midpoints:
+            frames[index] = as_keyframe(frames[index], filled)
+        passes = read_frame(job, frame, True)
+        colour = to_linear(filled, job.shot.exposure).cpu().numpy()
+        # Bit for bit, without the round trip through the encoding.
+        colour[key] = passes["Denoised"][key]
+        carried = {name: passes.get(name, colour) for name in job.shot.passes}
+        write_passes(
+            job.pixels("fill", frame), carried | {"Combined": colour}, *job.shot.view_layers
+        )
+        job.note("fill", frame, seconds=time.perf_counter() - started)
+        started = time.perf_counter()

@@ -1,0 +1,88 @@
+"""The stages that path-trace: a frame's probe, and its key and reduced tiles."""
+
+import time
+
+import numpy as np
+
+from engine.blender import Worker
+from engine.exr import Passes, read_passes, write_passes
+from engine.job import Job
+from engine.render import GUIDES, averaged, denoise, trace
+from engine.tiles import window
+
+KEPT_PASSES = {"Combined", "Depth", "Vector", *GUIDES}
+
+
+def seed(job: Job, offset: int) -> int:
+    """A seed apart from the file's own, so that renders of one pixel can be averaged."""
+    return (job.shot.seed + 2**24 + offset) % 2**31
+
+
+def denoised(job: Job, worker: Worker, passes: Passes, exact: bool) -> np.ndarray:
+    return denoise(worker, passes, exact) if job.shot.has_denoiser else passes["Combined"]
+
+
+def probe(job: Job, worker: Worker, frame: int) -> None:
+    started = time.perf_counter()
+    # One seed makes a fixed camera's probes equal wherever nothing changed.
+    render = trace(worker, frame, job.levels[0], seed(job, 0 if job.shot.fixed_camera else frame))
+    wanted = KEPT_PASSES | set(job.shot.passes)
+    passes = {name: pixels for name, pixels in render.passes.items() if name in wanted}
+    passes["Denoised Probe"] = denoised(job, worker, passes, exact=False)
+    write_passes(job.pixels("probe", frame), passes)
+    seconds = time.perf_counter() - started
+    job.note(
+        "probe",
+        frame,
+        seconds=seconds,
+        call_s=render.seconds - render.tracing_s,
+        denoise_s=seconds - render.seconds,
+        tile_s=(job.grid.sums(render.effort) * render.tracing_s).tolist(),
+    )
+
+
+def tiles(job: Job, worker: Worker, frame: int) -> None:
+    """Render the frame's planned tiles, paste them into its probe, and denoise the whole."""
+    started, grid = time.perf_counter(), job.grid
+    planned = np.array(job.record("plan", frame)["samples"])
+    probe_samples, key_samples = job.levels[0], job.levels[-1]
+    passes, _ = read_passes(job.pixels("probe", frame))
+    traced = [name for name in passes if name != "Denoised Probe"]
+    samples = np.full((grid.height, grid.width, 1), probe_samples, np.float32)
+    seconds = np.zeros((grid.height, grid.width), np.float32)
+    merged = np.zeros_like(seconds)
+    for rectangle, count in grid.merged(np.where(planned > probe_samples, planned, 0)):
+        place = window(rectangle)
+        if count == key_samples:
+            render = trace(worker, frame, None, rectangle=rectangle)
+            pasted = render.passes
+        else:
+            more = count - probe_samples
+            render = trace(worker, frame, more, seed(job, 2**24 + frame), rectangle)
+            before = {name: passes[name][place] for name in traced}
+            pasted = averaged(before, render.passes, more / count)
+        for name in traced:
+            passes[name][place] = pasted[name]
+        samples[place], seconds[place] = count, render.effort * render.tracing_s
+        merged[place] = max(rectangle[2:]) > grid.tile
+    clean = denoised(job, worker, passes, exact=bool(planned.max() == key_samples))
+    write_passes(job.pixels("tiles", frame), passes | {"Denoised": clean, "Samples": samples})
+    job.note(
+        "tiles",
+        frame,
+        seconds=time.perf_counter() - started,
+        tile_s=grid.sums(seconds).tolist(),
+        merged=(grid.sums(merged) > 0).tolist(),
+    )
+
+
+def has_tiles(job: Job, frame: int) -> bool:
+    return bool(max(job.record("plan", frame)["samples"]) > job.levels[0])
+
+
+def read_frame(job: Job, frame: int, with_tiles: bool) -> Passes:
+    if with_tiles and has_tiles(job, frame):
+        return read_passes(job.pixels("tiles", frame))[0]
+    passes, _ = read_passes(job.pixels("probe", frame))
+    samples = np.full_like(passes["Depth"], job.levels[0])
+    return passes | {"Denoised": passes["Denoised Probe"], "Samples": samples}

@@ -1,0 +1,29 @@
+"""`inbetween demo`: build a procedural shot and render it."""
+
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from engine.blender import find_blender, run_module
+from engine.cli import build_parser
+
+RECIPE = {"seed": 3, "camera": "slow", "width": 256, "height": 144, "frames": 24, "samples": 256}
+
+
+def demo(flags: Namespace) -> None:
+    with tempfile.TemporaryDirectory(prefix="inbetween-") as folder:
+        blend = f"{folder}/demo.blend"
+        run_module(find_blender(None), "shots.blender.generate", recipes=[RECIPE | {"path": blend}])
+        arguments = [blend, "--job", f"{folder}/job", "-o", f"{flags.to.absolute()}/####"]
+        arguments += ["--budget", "0.15", "--report", str(flags.to.absolute() / "report.json")]
+        render = build_parser().parse_args(["render", *arguments])
+        render.run(render)
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("demo", help="render a built-in shot")
+    parser.add_argument(
+        "--to", type=Path, default=Path("out/demo"), help="the folder for its frames"
+    )
+    parser.set_defaults(run=demo)

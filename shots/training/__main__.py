@@ -1,0 +1,68 @@
+"""Train both networks: `python -m shots.training`. Run it again to go on."""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from engine.networks import weights
+from engine.networks.interpolator import Interpolator, InterpolatorConfig
+from engine.networks.interval import IntervalConfig, IntervalNetwork
+from shots.cache import CACHE
+from shots.training import interpolator, interval
+from shots.training.examples import load_clips
+
+
+def keep_if_better[Network: (Interpolator, IntervalNetwork)](
+    network: Network, path: Path, load: Callable[[Path], Network], loss: Callable[[Network], float]
+) -> None:
+    new, old = loss(network), loss(load(path)) if path.exists() else float("inf")
+    print(f"{path.name}: validation loss {new:.3f}, against {old:.3f} before")
+    if new < old:
+        weights.save(network, path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--clips", type=Path, default=CACHE / "clips")
+    add("--run", type=Path, default=CACHE / "training", help="folder for checkpoints")
+    add("--weights", type=Path, default=weights.INTERPOLATOR.parent, help="folder for the results")
+    add("--interpolator-steps", type=int, default=16000, help="0 keeps the present weights")
+    add("--interval-steps", type=int, default=6000, help="0 keeps the present weights")
+    add("--interpolator-config", type=json.loads, default={}, help="widths, as JSON")
+    add("--interval-config", type=json.loads, default={}, help="widths, as JSON")
+    arguments = parser.parse_args()
+    clips, held_out = load_clips(arguments.clips)
+    if not (clips and held_out):
+        parser.error(f"{arguments.clips} has too few clips: run `python -m shots.clips`")
+    for folder in arguments.run, arguments.weights:
+        folder.mkdir(parents=True, exist_ok=True)
+    filler_path = arguments.weights / weights.INTERPOLATOR.name
+    torch.manual_seed(0)
+
+    if steps := arguments.interpolator_steps:
+        filler = Interpolator(InterpolatorConfig(**arguments.interpolator_config))
+        loss = interpolator.validator(held_out)
+        checkpoint = arguments.run / "interpolator.pt"
+        interpolator.fit(filler, clips, lambda: loss(filler), steps, checkpoint)
+        keep_if_better(filler, filler_path, weights.load_interpolator, loss)
+
+    if steps := arguments.interval_steps:
+        filler = weights.load_interpolator(filler_path)
+        cases, unseen = (interval.measure(filler, some, each=12) for some in (clips, held_out))
+        network = IntervalNetwork(IntervalConfig(**arguments.interval_config))
+
+        def deviance(network: IntervalNetwork) -> float:
+            return interval.deviance(network, unseen).item()
+
+        checkpoint = arguments.run / "interval.pt"
+        interval.fit(network, cases, lambda: deviance(network), steps, checkpoint)
+        path = arguments.weights / weights.INTERVAL.name
+        keep_if_better(network, path, weights.load_interval, deviance)
+
+
+if __name__ == "__main__":
+    main()

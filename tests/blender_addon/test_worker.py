@@ -1,0 +1,61 @@
+"""The facts about Cycles that the engine leans on."""
+
+import numpy as np
+import pytest
+import torch
+
+from blender_addon.messages import Request
+from engine.blender import Worker
+from engine.fill.frame import Frame, Setting
+from engine.fill.tracks import fetch, follow, pixel_grid
+from engine.render import averaged, trace
+from engine.tiles import window
+
+
+@pytest.fixture(scope="module")
+def worker(blender):
+    with Worker(blender) as worker:
+        yield worker
+
+
+@pytest.mark.parametrize("rectangle", [(0, 0, 1, 1), (17, 3, 31, 22), (64, 32, 8, 8)])
+def test_a_border_gives_just_those_pixels(worker, shots, rectangle):
+    worker.open(Request(str(shots["slow"])))
+    whole, part = trace(worker, 2, 4), trace(worker, 2, 4, rectangle=rectangle)
+    for name, pixels in part.passes.items():
+        np.testing.assert_array_equal(pixels, whole.passes[name][window(rectangle)])
+
+
+def test_new_sample_counts_and_seeds_take_effect(worker, shots):
+    worker.open(Request(str(shots["slow"])))
+    first, second, many = (
+        trace(worker, 2, n, seed).passes for n, seed in [(2, 1), (2, 2), (64, 3)]
+    )
+    one, both = (
+        np.abs(passes["Combined"] - many["Combined"]).mean()
+        for passes in (first, averaged(first, second, 0.5))
+    )
+    assert 0 < both < 0.9 * one
+
+
+@pytest.mark.parametrize("direction", [-1, 1])
+def test_vectors_lead_to_the_same_surface(worker, shots, studio, direction):
+    script = studio.script(
+        "scene.camera.animation_data_clear()\n"
+        "for frame in range(5):\n"
+        "    scene.camera.rotation_quaternion @= type(scene.camera.rotation_quaternion)"
+        "((1, 0.01, 0.015, 0)).normalized()\n"
+        "    scene.camera.keyframe_insert('rotation_quaternion', frame=frame)"
+    )
+    worker.open(Request(str(shots["slow"]), scripts=[script]))
+    frames = []
+    for number in 1, 2, 3:
+        passes = {k: torch.from_numpy(v) for k, v in trace(worker, number, 8).passes.items()}
+        passes |= dict.fromkeys(["Denoised", "Denoised Probe"], passes["Combined"])
+        frames.append(
+            Frame.from_passes(passes | {"Samples": passes["Depth"]}, Setting(64, 0, 1, 0))
+        )
+    own = frames[1].surface[:3]
+    (stop,) = follow([frame.motion for frame in frames], 1, direction, pixel_grid(own))
+    other = frames[stop.index].surface[:3]
+    assert (fetch(other, stop.points) - own).abs().mean() < (other - own).abs().mean() / 2

@@ -1,0 +1,77 @@
+from random import Random
+
+import pytest
+import torch
+from safetensors.numpy import save_file
+
+from engine.blender import Worker
+from engine.fill.tracks import fetch, pixel_grid
+from engine.networks import weights
+from engine.networks.interpolator import Interpolator, InterpolatorConfig, conv
+from engine.networks.interval import IntervalConfig, IntervalNetwork
+from shots import clips, compare, demo
+from shots.training import examples, interpolator, interval, loop
+
+
+@pytest.fixture(scope="module")
+def clip(blender, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    recipe = clips.recipe(5, folder) | {"frames": 5, "samples": 16, "width": 32, "height": 32}
+    clips.run_module(blender, "shots.blender.generate", recipes=[recipe])
+    with Worker(blender) as worker:
+        save_file(clips.render_clip(worker, folder / "5.blend", 5), folder / "5.safetensors")
+    return examples.load_clips(folder)[0][0]
+
+
+def test_no_measured_shot_is_trained_on():
+    assert max(*compare.BUILT_IN.values(), demo.RECIPE["seed"]) < clips.FIRST_SEED
+
+
+def test_varying_a_clip_keeps_its_motion_true():
+    ramp = pixel_grid(torch.zeros(8, 8)).permute(1, 2, 0)[..., [0, 1, 0]]
+    # The second frame is the first, moved 1 to the right and 2 down.
+    clip = {"probe.Combined": torch.stack([ramp, ramp - torch.tensor([1, 2, 1])])}
+    clip["probe.Vector"] = torch.tensor([-1.0, 2, -1, 2]).expand(2, 8, 8, 4)
+    true = 0
+    for seed in range(40):
+        varied = examples.varied(clip, Random(seed))
+        first, second = varied["probe.Combined"].permute(0, 3, 1, 2)
+        onward = varied["probe.Vector"][0, 0, 0, 2:] * torch.tensor([-1, 1])
+        points = pixel_grid(first) + onward.view(2, 1, 1)
+        true += torch.allclose(fetch(second, points)[:, 3, 3], first[:, 3, 3])
+    assert 30 < true < 40  # The rest have wrong motion on purpose.
+
+
+def test_both_networks_learn_and_load_at_other_widths(clip, tmp_path):
+    torch.manual_seed(0)
+    filler = Interpolator(InterpolatorConfig(encoder=4, trunk=(8, 8, 8), windows=(3, 1)))
+    pairs = [interpolator.prepare(clip, Random(seed)) for seed in range(2)]
+    network = IntervalNetwork(IntervalConfig(fine=4, coarse=4))
+    cases = interval.measure(filler, [clip], each=3)
+    for name, model, loss, load in [
+        ("a", filler, lambda m: interpolator.loss_db(m, pairs), weights.load_interpolator),
+        ("b", network, lambda m: interval.deviance(m, cases), weights.load_interval),
+    ]:
+        before = loss(model).item()
+        loop.train(model, lambda _, m=model, f=loss: f(m), float, 20, 0.1, tmp_path / f"{name}.pt")
+        weights.save(model, tmp_path / name)
+        assert loss(load(tmp_path / name)).item() < before - 0.05
+
+
+def test_training_resumes_where_it_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_STEPS", 3)
+
+    def run(name, stop_after=99):
+        torch.manual_seed(0)
+        network, calls = conv(2, 2), iter(range(stop_after))
+
+        def loss(rng):
+            next(calls)
+            return (network(torch.ones(1, 2, 3, 3)) - rng.random()).square().mean()
+
+        loop.train(network, loss, float, 8, 0.1, tmp_path / name)
+        return network.state_dict()
+
+    with pytest.raises(StopIteration):
+        run("broken", stop_after=4)
+    torch.testing.assert_close(run("broken", stop_after=5), run("whole"))
