@@ -38,7 +38,7 @@ class Grid:
 
     def areas(self) -> NDArray[np.float64]:  # [tiles], shares of the frame
         sizes = np.array([width * height for _, _, width, height in self.rectangles()])
-        return sizes / (self.width * self.height)
+        return np.asarray(sizes / (self.width * self.height))
 
     def sums(self, pixels: NDArray[np.float32]) -> NDArray[np.float64]:  # [H, W] -> [tiles]
         rows = np.add.reduceat(pixels, range(0, self.height, self.tile), 0, np.float64)

@@ -22,7 +22,7 @@ from engine.files import read_json, write_json
 from shots.cache import CACHE
 
 # Training takes seeds from 1000 on.
-BUILT_IN = {"fixed": 1, "slow": 2, "fast": 4}
+BUILT_IN = {"fixed": 1, "slow": 9, "fast": 14}
 SIZE = {"width": 256, "height": 144, "frames": 24, "samples": 256}
 # Where the truth's pairs of frames start, as shares of the shot: irregular, to miss no interval.
 TRUTH_PLACES = (0.09, 0.3, 0.6, 0.83)
@@ -31,7 +31,7 @@ TRUTH_PLACES = (0.09, 0.3, 0.6, 0.83)
 def psnr(first: Path, second: Path, frames: list[int]) -> float:
     def pixels(folder: Path) -> np.ndarray:
         images = [Image.open(folder / f"{frame:04}.png").convert("RGB") for frame in frames]
-        return np.stack(images) / 255
+        return np.array(images) / 255
 
     return -10 * math.log10(np.square(pixels(first) - pixels(second)).mean())
 
@@ -98,7 +98,7 @@ def main() -> None:
         command = [Path(sys.executable).with_name("inbetween"), "render", stock.blend, *flags]
         command += ["-o", f"{ours}/####", "--report", report, *(f"-P{name}" for name in scripts)]
         started = time.perf_counter()
-        subprocess.run(command, check=True)
+        subprocess.run([str(part) for part in command], check=True)
         rows.append(("inbetween", ours, time.perf_counter() - started))
         print(dict(Counter(tile["action"] for tile in read_json(report)["tiles"])))
 

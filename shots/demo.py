@@ -9,14 +9,16 @@ from engine.blender import find_blender, run_module
 from engine.cli import build_parser
 
 RECIPE = {"seed": 3, "camera": "slow", "width": 256, "height": 144, "frames": 24, "samples": 256}
+TINY = {"width": 72, "height": 40, "frames": 6, "samples": 64}
 
 
 def demo(flags: Namespace) -> None:
     with tempfile.TemporaryDirectory(prefix="inbetween-") as folder:
         blend = f"{folder}/demo.blend"
-        run_module(find_blender(None), "shots.blender.generate", recipes=[RECIPE | {"path": blend}])
+        recipe = RECIPE | (TINY if flags.tiny else {}) | {"path": blend}
+        run_module(find_blender(None), "shots.blender.generate", recipes=[recipe])
         arguments = [blend, "--job", f"{folder}/job", "-o", f"{flags.to.absolute()}/####"]
-        arguments += ["--budget", "0.15", "--report", str(flags.to.absolute() / "report.json")]
+        arguments += ["--report", str(flags.to.absolute() / "report.json")]
         render = build_parser().parse_args(["render", *arguments])
         render.run(render)
 
@@ -26,4 +28,5 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "--to", type=Path, default=Path("out/demo"), help="the folder for its frames"
     )
+    parser.add_argument("--tiny", action="store_true", help="a few seconds, to check an install")
     parser.set_defaults(run=demo)

@@ -9,13 +9,13 @@ from hypothesis import settings
 from PIL import Image
 
 from engine.blender import find_blender, run_module
+from shots.demo import RECIPE, TINY
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 
 COMMAND = Path(sys.executable).with_name("inbetween")
 SCENES = Path(__file__).parents[2] / "shared" / "scenes"
-TINY = {"seed": 3, "width": 72, "height": 40, "frames": 6, "samples": 64}
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +28,9 @@ def shots(blender, tmp_path_factory):
     """Tiny .blend files, by their camera."""
     folder = tmp_path_factory.mktemp("shots")
     paths = {camera: folder / f"{camera}.blend" for camera in ("fixed", "slow")}
-    recipes = [TINY | {"camera": camera, "path": str(path)} for camera, path in paths.items()]
+    recipes = [
+        RECIPE | TINY | {"camera": camera, "path": str(path)} for camera, path in paths.items()
+    ]
     run_module(blender, "shots.blender.generate", recipes=recipes)
     return paths
 

@@ -34,8 +34,10 @@ class Worker:
         self.scene = open_scene(Request(**request), self.context)
         return asdict(survey(self.scene, Request(**request)))
 
-    def trace(self, **arguments: Any) -> None:
-        self.tracer = self.tracer or Tracer(self.scene)
+    def trace(self, motion: bool, **arguments: Any) -> None:
+        if self.tracer and self.tracer.motion != motion:
+            self._stop_tracing()
+        self.tracer = self.tracer or Tracer(self.scene, motion)
         self.tracer.trace(**arguments)
 
     def denoise(self, path: str, prefilter: str | None) -> None:

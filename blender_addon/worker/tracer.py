@@ -13,9 +13,9 @@ from .survey import frame_size
 class Tracer:
     """Holds the scene in the state that probes and tiles need, until it is closed."""
 
-    def __init__(self, scene: Any) -> None:
-        self.scene, self.undo = scene, ExitStack()
-        self.layer = layer = rendered_layers(scene)[0]
+    def __init__(self, scene: Any, motion: bool) -> None:
+        self.scene, self.motion, self.undo = scene, motion, ExitStack()
+        layer = rendered_layers(scene)[0]
         # Switching this off drops what Cycles holds, which must not predate the vector pass.
         borrow(self.undo, scene.render, use_persistent_data=False)
         borrow(
@@ -28,7 +28,7 @@ class Tracer:
             use_crop_to_border=True,
         )
         borrow(self.undo, scene.cycles, use_denoising=False)
-        borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=True)
+        borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
         borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
         settings = scene.render.image_settings
         # A new media type resets these, so they are put back after it.

@@ -136,4 +136,4 @@ class Interpolator(nn.Module):
         for finer in reversed(blends):
             blend = finer + double(blend, finer)
         # Bands that choose differently can ring; no source, no such colour.
-        return base + blend.clamp(gaps.amin(1), gaps.amax(1))
+        return base + torch.clamp(blend, gaps.amin(1), gaps.amax(1))

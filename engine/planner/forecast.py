@@ -26,7 +26,7 @@ def forecast(
     network: IntervalNetwork, probes: Iterable[Frame], setting: Setting, grid: Grid
 ) -> Forecast:
     def tile_of_cells(points: Tensor) -> NDArray[np.int32]:  # [2, h, w] -> [cells]
-        column, row = (halve(halve(points)) // grid.tile).int()
+        column, row = (halve(halve(points)) // grid.tile).int().unbind()
         return (row * grid.shape[1] + column).flatten().cpu().numpy()
 
     digests = [digest(probe, setting) for probe in probes]

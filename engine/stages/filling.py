@@ -3,7 +3,9 @@
 import time
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
+import numpy as np
 import torch
 
 from engine.exr import Passes, write_passes
@@ -30,6 +32,12 @@ def as_frame(job: Job, passes: Passes, device: str) -> Frame:
     return Frame.from_passes(tensors, setting(job), job.shot.exposure, job.shot.step)
 
 
+def write_filled(job: Job, path: Path, colour: np.ndarray, passes: Passes) -> None:
+    # Only the noisy image is not among the frame's own passes, and the fill is its best stand-in.
+    carried = {name: passes.get(name, colour) for name in job.shot.passes}
+    write_passes(path, carried | {"Combined": colour}, *job.shot.view_layers)
+
+
 def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
     """Fill the chunk's own frames. Yield each one's number just before its work."""
     started = time.perf_counter()
@@ -47,9 +55,6 @@ def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
         colour = to_linear(filled, job.shot.exposure).cpu().numpy()
         # Bit for bit, without the round trip through the encoding.
         colour[key] = passes["Denoised"][key]
-        carried = {name: passes.get(name, colour) for name in job.shot.passes}
-        write_passes(
-            job.pixels("fill", frame), carried | {"Combined": colour}, *job.shot.view_layers
-        )
+        write_filled(job, job.pixels("fill", frame), colour, passes)
         job.note("fill", frame, seconds=time.perf_counter() - started)
         started = time.perf_counter()

@@ -35,7 +35,7 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
         "probe",
         frame,
         seconds=seconds,
-        call_s=render.seconds - render.tracing_s,
+        call_s=max(render.seconds - render.tracing_s, 0),
         denoise_s=seconds - render.seconds,
         tile_s=(job.grid.sums(render.effort) * render.tracing_s).tolist(),
     )
@@ -47,18 +47,18 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
     planned = np.array(job.record("plan", frame)["samples"])
     probe_samples, key_samples = job.levels[0], job.levels[-1]
     passes, _ = read_passes(job.pixels("probe", frame))
-    traced = [name for name in passes if name != "Denoised Probe"]
+    traced = [name for name in passes if name not in ("Denoised Probe", "Vector")]
     samples = np.full((grid.height, grid.width, 1), probe_samples, np.float32)
     seconds = np.zeros((grid.height, grid.width), np.float32)
     merged = np.zeros_like(seconds)
     for rectangle, count in grid.merged(np.where(planned > probe_samples, planned, 0)):
         place = window(rectangle)
         if count == key_samples:
-            render = trace(worker, frame, None, rectangle=rectangle)
+            render = trace(worker, frame, None, rectangle=rectangle, motion=False)
             pasted = render.passes
         else:
             more = count - probe_samples
-            render = trace(worker, frame, more, seed(job, 2**24 + frame), rectangle)
+            render = trace(worker, frame, more, seed(job, 2**24 + frame), rectangle, motion=False)
             before = {name: passes[name][place] for name in traced}
             pasted = averaged(before, render.passes, more / count)
         for name in traced:

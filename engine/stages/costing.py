@@ -1,0 +1,67 @@
+"""Measure what the rest of a chunk's work would cost, for the plan stage."""
+
+import math
+import time
+from statistics import median
+
+import numpy as np
+import torch
+from torch.nn.functional import interpolate
+
+from engine.blender import Worker
+from engine.fill.filler import fill
+from engine.job import Chunk, Job
+from engine.planner.search import Costs, Floats
+from engine.render import trace
+from engine.stages.filling import as_frame, interpolator, setting, write_filled
+from engine.stages.tracing import read_frame
+
+PILOT_PIXELS = 2500  # enough to time, and to tell one tile's cost from another's
+# The guides' prefilter makes denoising this many times slower.
+EXACT_DENOISE = 4.5
+
+
+def pilot(job: Job, worker: Worker, frame: int, samples: int | None) -> Floats:  # [tiles]
+    """What each tile would take, judged from a render of the frame at a small size."""
+    grid = job.grid
+    shrink = min(max(round(math.sqrt(grid.width * grid.height / PILOT_PIXELS)), 4), 12)
+    shrink = max(min(shrink, grid.width // 4, grid.height // 4), 1)
+    render = trace(worker, frame, samples, shrink=shrink, motion=False)
+    effort = interpolate(torch.from_numpy(render.effort)[None, None], (grid.height, grid.width))
+    return grid.sums(effort[0, 0].numpy()) * render.tracing_s
+
+
+def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
+    """Probes show how cost varies from frame to frame, and pilots how it grows with samples."""
+    probes = [job.record("probe", frame) for frame in chunk.frames]
+    probe_s = np.array([probe["tile_s"] for probe in probes])  # [T, tiles]
+    chosen = sorted({len(probes) * quarter // 4 for quarter in (1, 3)})
+    # Adaptive sampling stops some tiles long before others, so each has its own ratio.
+    key_s = np.sum([pilot(job, worker, chunk.frames[index], None) for index in chosen], 0)
+    more = np.array(job.levels[:-1]) - job.levels[0]
+    if more.any():
+        samples = min(int(more[-1]), 64)
+        reduced_s = pilot(job, worker, chunk.frames[chosen[-1]], samples).sum()
+        more = more / samples * reduced_s / probe_s[chosen[-1]].sum()
+    factors = np.column_stack([np.tile(more, (len(key_s), 1)), key_s / probe_s[chosen].sum(0)])
+    # Medians, because the first probe also loads the scene.
+    denoise = median(probe["denoise_s"] for probe in probes)
+    return Costs(
+        tracing=probe_s[..., None] * factors,
+        call=float(median(probe["call_s"] for probe in probes)),
+        denoise=denoise,
+        exact_denoise=denoise * EXACT_DENOISE,
+    )
+
+
+def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float, float]:
+    """The seconds that filling a frame takes, and finishing one."""
+    frame, path = chunk.frames[0], worker.exchange / "rehearsal.exr"
+    for _ in range(2):  # The first time loads code.
+        started = time.perf_counter()
+        passes = read_frame(job, frame, with_tiles=False)
+        fill(interpolator(device), [as_frame(job, passes, device)] * 9, 4, setting(job)).cpu()
+        write_filled(job, path, passes["Denoised"], passes)
+        filled = time.perf_counter()
+        worker.call("finish", frames=[frame], step=1, paths=[str(path)], rehearsal=True)
+    return filled - started, time.perf_counter() - filled
