@@ -91,8 +91,11 @@ class Conductor:
                 self.progress.skip(stage, len(batch))
             else:
                 started = time.perf_counter()
-                paths = [str(job.pixels("fill", frame)) for frame in batch]
-                filled = {"paths": paths, "rehearsal": False} if stage == "finish" else {}
+                files = [
+                    (str(job.pixels("fill", frame)), job.record("fill", frame).get("checksum"))
+                    for frame in batch
+                ]
+                filled = {"files": files, "rehearsal": False} if stage == "finish" else {}
                 with self.progress.stage(stage, batch[0], len(batch)):
                     self.worker.call(stage, frames=batch, step=job.shot.step, **filled)
                 seconds = (time.perf_counter() - started) / len(batch)

@@ -38,14 +38,17 @@ def read_passes(path: Path) -> tuple[Passes, dict[str, object]]:
         return passes, dict(file.header())
 
 
-def write_passes(path: Path, passes: Passes, layer: str = "Layer") -> None:
+def write_passes(path: Path, passes: Passes, layer: str | None = None) -> None:
+    """Name a view layer if Blender is to read the file."""
     channels = {
-        f"{layer}.{name}.{letter}": np.ascontiguousarray(plane)
+        f"{layer or 'Layer'}.{name}.{letter}": np.ascontiguousarray(plane)
         for name, pixels in passes.items()
         for letter, plane in zip(
             CHANNELS.get(name, "RGBA"), pixels.transpose(2, 0, 1), strict=False
         )
     }
-    header = {"compression": OpenEXR.ZSTD_COMPRESSION, "type": OpenEXR.scanlineimage}
+    # Zstandard is the quicker, but Blender's OpenEXR does not have it.
+    compression = OpenEXR.ZIP_COMPRESSION if layer else OpenEXR.ZSTD_COMPRESSION
+    header = {"compression": compression, "type": OpenEXR.scanlineimage}
     with atomic(path) as partial:
         OpenEXR.File(header, channels).write(str(partial))

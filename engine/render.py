@@ -30,7 +30,7 @@ def trace(
     seed: int = 0,
     rectangle: Rectangle | None = None,
     shrink: int = 1,
-    motion: bool = True,  # The vector pass slows deforming meshes by 30%; a change reloads the scene.
+    motion: bool = True,  # It slows deforming meshes by 30%, and a change reloads the scene.
 ) -> Render:
     started, path = time.perf_counter(), worker.exchange / "trace.exr"
     worker.call(
@@ -47,8 +47,8 @@ def trace(
     clock = next(str(value) for key, value in header.items() if key.endswith(".render_time"))
     tracing_s = sum(float(part) * 60**place for place, part in enumerate(clock.split(":")[::-1]))
     tracing_s += 0.005  # The clock is cut off at hundredths.
-    # A GPU leaves the pass empty, and the offset then spreads the time evenly.
-    effort = passes.pop("Render Time")[..., 0] + np.float32(1e-9)
+    # A GPU has no such pass, and the offset then spreads the time evenly.
+    effort = passes.pop("Render Time", np.zeros_like(passes["Depth"]))[..., 0] + np.float32(1e-9)
     return Render(passes, time.perf_counter() - started, tracing_s, effort / effort.sum())
 
 

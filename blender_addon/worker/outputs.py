@@ -1,15 +1,20 @@
 """Write frames through the scene's compositor, colour management and output settings."""
 
 import tempfile
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
 import bpy
 import cycles.engine
+import numpy as np
 
+from ..messages import InbetweenError
 from .borrow import borrow
 from .support import compositor_nodes
+
+type File = tuple[str, int]  # a multilayer EXR file, and the checksum of its colour
 
 
 class FilledFrames(bpy.types.RenderEngine):  # type: ignore[misc]
@@ -18,7 +23,7 @@ class FilledFrames(bpy.types.RenderEngine):  # type: ignore[misc]
     bl_idname = "INBETWEEN_FILLED"
     bl_label = "Inbetween"
     bl_use_postprocess = True
-    paths: ClassVar[dict[int, str]] = {}
+    unread: ClassVar[dict[int, File]] = {}  # by frame
 
     def update_render_passes(self, scene: Any, layer: Any) -> None:
         # Cycles' own list, so that the compositor keeps its sockets and links.
@@ -26,13 +31,21 @@ class FilledFrames(bpy.types.RenderEngine):  # type: ignore[misc]
 
     def render(self, depsgraph: Any) -> None:
         result = self.begin_result(0, 0, self.resolution_x, self.resolution_y)
-        result.load_from_file(self.paths[depsgraph.scene.frame_current])
+        frame = depsgraph.scene.frame_current
+        path, checksum = self.unread[frame]
+        result.load_from_file(path)
+        # Blender goes on with a black picture where it cannot read the file.
+        colour = np.empty(4 * self.resolution_x * self.resolution_y, np.float32)
+        result.layers[0].passes["Combined"].rect.foreach_get(colour)
+        if zlib.crc32(colour.data) == checksum:
+            del self.unread[frame]
         self.end_result(result)
 
 
-def use_filled_frames(undo: ExitStack, scene: Any, paths: dict[int, str]) -> None:
+def use_filled_frames(undo: ExitStack, scene: Any, files: dict[int, File]) -> None:
     """Until `undo` closes, rendering a frame loads it from its multilayer EXR file."""
-    FilledFrames.paths = paths
+    FilledFrames.unread.update(files)
+    undo.callback(FilledFrames.unread.clear)
     bpy.utils.register_class(FilledFrames)
     undo.callback(bpy.utils.unregister_class, FilledFrames)
     borrow(undo, scene.render, use_persistent_data=False, engine=FilledFrames.bl_idname)
@@ -61,5 +74,7 @@ def write(scene: Any, first: int, last: int, step: int) -> None:
             bpy.ops.render.render(
                 animation=True, scene=scene.name, frame_start=first, frame_end=last
             )
+        for path, _ in FilledFrames.unread.values():
+            raise InbetweenError(f"Blender cannot read {path}: delete it and run again.")
         for file in Path(partial).iterdir():
             file.replace(folder / file.name)

@@ -52,10 +52,12 @@ class Worker:
         )
         np.save(path, denoised)
 
-    def finish(self, frames: list[int], step: int, paths: list[str], rehearsal: bool) -> None:
+    def finish(
+        self, frames: list[int], step: int, files: list[outputs.File], rehearsal: bool
+    ) -> None:
         self._stop_tracing()
         with ExitStack() as undo:
-            outputs.use_filled_frames(undo, self.scene, dict(zip(frames, paths, strict=True)))
+            outputs.use_filled_frames(undo, self.scene, dict(zip(frames, files, strict=True)))
             if rehearsal:
                 outputs.rehearse(self.scene, frames[0])
             else:

@@ -28,6 +28,9 @@ class Tracer:
             use_crop_to_border=True,
         )
         borrow(self.undo, scene.cycles, use_denoising=False)
+        if not bpy.context.preferences.addons["cycles"].preferences.has_active_device():
+            # Cycles would use the CPU anyway, but leave out the Render Time pass.
+            borrow(self.undo, scene.cycles, device="CPU")
         borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
         borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
         settings = scene.render.image_settings

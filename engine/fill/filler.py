@@ -33,9 +33,9 @@ def fill(network: Interpolator, frames: Sequence[Frame], index: int, setting: Se
 
 
 def to_linear(filled: Tensor, exposure: float) -> Tensor:  # [4, H, W] -> [H, W, 4]
-    return torch.cat([decode(filled[:3].clamp(min=0)) / exposure, filled[3:].clamp(0, 1)]).permute(
-        1, 2, 0
-    )
+    # A blend of opaque sources must not round to just under opaque.
+    alpha = torch.where(filled[3:] > 1 - 1e-5, 1, filled[3:].clamp(min=0))
+    return torch.cat([decode(filled[:3].clamp(min=0)) / exposure, alpha]).permute(1, 2, 0)
 
 
 def midpoints(frames: Sequence[Frame]) -> Iterator[int]:

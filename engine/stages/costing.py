@@ -61,7 +61,7 @@ def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float
         started = time.perf_counter()
         passes = read_frame(job, frame, with_tiles=False)
         fill(interpolator(device), [as_frame(job, passes, device)] * 9, 4, setting(job)).cpu()
-        write_filled(job, path, passes["Denoised"], passes)
+        checksum = write_filled(job, path, passes["Denoised"], passes)
         filled = time.perf_counter()
-        worker.call("finish", frames=[frame], step=1, paths=[str(path)], rehearsal=True)
+        worker.call("finish", frames=[frame], step=1, files=[(str(path), checksum)], rehearsal=True)
     return filled - started, time.perf_counter() - filled

@@ -1,6 +1,7 @@
 """The fill stage: from a chunk's probes and tiles to the pixels that Blender finishes."""
 
 import time
+import zlib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -32,10 +33,12 @@ def as_frame(job: Job, passes: Passes, device: str) -> Frame:
     return Frame.from_passes(tensors, setting(job), job.shot.exposure, job.shot.step)
 
 
-def write_filled(job: Job, path: Path, colour: np.ndarray, passes: Passes) -> None:
+def write_filled(job: Job, path: Path, colour: np.ndarray, passes: Passes) -> int:
+    """Return a checksum, by which the worker knows that Blender read the colour whole."""
     # Only the noisy image is not among the frame's own passes, and the fill is its best stand-in.
     carried = {name: passes.get(name, colour) for name in job.shot.passes}
     write_passes(path, carried | {"Combined": colour}, *job.shot.view_layers)
+    return zlib.crc32(colour[::-1].tobytes())
 
 
 def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
@@ -55,6 +58,6 @@ def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
         colour = to_linear(filled, job.shot.exposure).cpu().numpy()
         # Bit for bit, without the round trip through the encoding.
         colour[key] = passes["Denoised"][key]
-        write_filled(job, job.pixels("fill", frame), colour, passes)
-        job.note("fill", frame, seconds=time.perf_counter() - started)
+        checksum = write_filled(job, job.pixels("fill", frame), colour, passes)
+        job.note("fill", frame, seconds=time.perf_counter() - started, checksum=checksum)
         started = time.perf_counter()

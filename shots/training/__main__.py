@@ -32,6 +32,9 @@ def main() -> None:
     add("--weights", type=Path, default=weights.INTERPOLATOR.parent, help="folder for the results")
     add("--interpolator-steps", type=int, default=16000, help="0 keeps the present weights")
     add("--interval-steps", type=int, default=6000, help="0 keeps the present weights")
+    add("--batch", type=int, default=64, help="examples a step; the interval network takes 4x")
+    add("--cases", type=int, default=24, help="fills to measure in each clip")
+    add("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
     add("--interpolator-config", type=json.loads, default={}, help="widths, as JSON")
     add("--interval-config", type=json.loads, default={}, help="widths, as JSON")
     arguments = parser.parse_args()
@@ -41,25 +44,26 @@ def main() -> None:
     for folder in arguments.run, arguments.weights:
         folder.mkdir(parents=True, exist_ok=True)
     filler_path = arguments.weights / weights.INTERPOLATOR.name
+    device, batch = arguments.device, arguments.batch
     torch.manual_seed(0)
 
     if steps := arguments.interpolator_steps:
-        filler = Interpolator(InterpolatorConfig(**arguments.interpolator_config))
-        loss = interpolator.validator(held_out)
+        filler = Interpolator(InterpolatorConfig(**arguments.interpolator_config)).to(device)
+        loss = interpolator.validator(held_out, device)
         checkpoint = arguments.run / "interpolator.pt"
-        interpolator.fit(filler, clips, lambda: loss(filler), steps, checkpoint)
+        interpolator.fit(filler, clips, lambda: loss(filler), steps, batch, checkpoint)
         keep_if_better(filler, filler_path, weights.load_interpolator, loss)
 
     if steps := arguments.interval_steps:
-        filler = weights.load_interpolator(filler_path)
-        cases, unseen = (interval.measure(filler, some, each=12) for some in (clips, held_out))
-        network = IntervalNetwork(IntervalConfig(**arguments.interval_config))
+        filler = weights.load_interpolator(filler_path).to(device)
+        cases, unseen = (interval.measure(filler, c, arguments.cases) for c in (clips, held_out))
+        network = IntervalNetwork(IntervalConfig(**arguments.interval_config)).to(device)
 
         def deviance(network: IntervalNetwork) -> float:
-            return interval.deviance(network, unseen).item()
+            return interval.deviance(network.to(device), unseen).item()
 
         checkpoint = arguments.run / "interval.pt"
-        interval.fit(network, cases, lambda: deviance(network), steps, checkpoint)
+        interval.fit(network, cases, lambda: deviance(network), steps, 4 * batch, checkpoint)
         path = arguments.weights / weights.INTERVAL.name
         keep_if_better(network, path, weights.load_interval, deviance)
 

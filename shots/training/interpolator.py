@@ -1,7 +1,7 @@
 """Train the interpolator."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from random import Random
 
@@ -12,20 +12,36 @@ from engine.fill.sources import Sources, gather
 from engine.networks.colour import displayed
 from engine.networks.interpolator import Interpolator
 from shots.training.examples import Clip, make_example
-from shots.training.loop import train
+from shots.training.loop import device_of, stream, train
 
-type Pair = tuple[Sources, Tensor]
+# The members of Sources, then the target.
+type Pair = Sequence[Tensor]
 
-BATCH = 8
 # Gathering sources costs as much as learning from them, so each example is drawn several times.
-POOL = 600
+DRAWS = 8
+POOL = 75  # batches
 # Errors below 57 dB are not worth the network's attention.
 NEGLIGIBLE_ERROR = 2e-6
 
 
 def prepare(clip: Clip, rng: Random) -> Pair:
     example = make_example(clip, rng)
-    return gather(example.frames, example.index, example.setting), example.target
+    return *gather(example.frames, example.index, example.setting), example.target
+
+
+def stacked(pairs: Iterable[Pair]) -> Pair:
+    return [torch.stack(parts) for parts in zip(*pairs, strict=True)]
+
+
+def batches(
+    clips: Sequence[Clip], size: int, seeds: range, device: torch.device
+) -> Iterator[list[Tensor]]:
+    def make(seed: int) -> Pair:
+        rng = Random(f"examples {seed}")
+        return stacked(prepare(rng.choice(clips), rng) for _ in range(size))
+
+    for batch in stream(make, seeds, device):
+        yield [part.to(device, non_blocking=True) for part in batch]
 
 
 def squared_error(filled: Tensor, target: Tensor) -> Tensor:  # [B, 4, H, W] -> [B, H, W]
@@ -33,21 +49,18 @@ def squared_error(filled: Tensor, target: Tensor) -> Tensor:  # [B, 4, H, W] -> 
     return (displayed(filled) - displayed(target)).square().sum(1) / 3
 
 
-def loss_db(network: Callable[[Sources], Tensor], pairs: Iterable[Pair]) -> Tensor:
+def loss_db(network: Interpolator, batch: Pair) -> Tensor:
     """In dB for each example, so that a hard one does not drown the rest."""
-    sources, targets = zip(*pairs, strict=True)
-    filled = network(Sources(*map(torch.stack, zip(*sources, strict=True))))
-    errors = squared_error(filled, torch.stack(targets)).mean((1, 2))
+    errors = squared_error(network(Sources(*batch[:-1])), batch[-1]).mean((1, 2))
     return 10 * (errors + NEGLIGIBLE_ERROR).log10().mean()
 
 
-def validator(clips: Sequence[Clip]) -> Callable[[Interpolator], float]:
-    rng = Random(0)
-    batches = [[prepare(clip, rng) for _ in range(4)] for clip in clips]
+def validator(clips: Sequence[Clip], device: torch.device) -> Callable[[Interpolator], float]:
+    fixed = list(batches(clips, 16, range(len(clips) // 2 + 1), device))
 
     @torch.no_grad()
     def validate(network: Interpolator) -> float:
-        return sum(loss_db(network, batch).item() for batch in batches) / len(batches)
+        return sum(loss_db(network.to(device), batch).item() for batch in fixed) / len(fixed)
 
     return validate
 
@@ -57,15 +70,22 @@ def fit(
     clips: Sequence[Clip],
     validate: Callable[[], float],
     steps: int,
+    batch: int,
     checkpoint: Path,
 ) -> None:
-    pool: deque[Pair] = deque(maxlen=POOL)
-    compiled = torch.compile(network, dynamic=False)
+    device, compiled = device_of(network), torch.compile(loss_db, dynamic=False)
+    pool: deque[Pair] = deque(maxlen=POOL * batch)
+    supply: Iterator[Pair] = iter(())
 
     def loss_of_batch(rng: Random) -> Tensor:
-        for _ in range(1 if pool else POOL // 4):
-            pool.append(prepare(rng.choice(clips), rng))
-        with torch.autocast("cpu", torch.bfloat16):
-            return loss_db(compiled, rng.sample(pool, BATCH))
+        nonlocal supply
+        if not pool:
+            # Seeded by the first step, so that a resumed run meets new examples.
+            first = rng.getrandbits(40)
+            supply = batches(clips, max(batch // DRAWS, 1), range(first, 2**41), device)
+        for _ in range(1 if pool else POOL):
+            pool.extend(zip(*next(supply), strict=True))
+        with torch.autocast(device.type, torch.bfloat16):
+            return compiled(network, stacked(rng.sample(pool, batch)))
 
     train(network, loss_of_batch, validate, steps, 3e-3, checkpoint)

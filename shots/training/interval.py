@@ -21,10 +21,9 @@ from engine.networks.interval import (
     tracks,
 )
 from shots.training.examples import Clip, make_example
-from shots.training.interpolator import squared_error
-from shots.training.loop import train
+from shots.training.interpolator import Pair, squared_error, stacked
+from shots.training.loop import device_of, stream, train
 
-BATCH = 32
 NEGLIGIBLE_ERROR = 5e-7
 
 
@@ -39,10 +38,10 @@ class Cases(NamedTuple):
     error: Tensor  # [cells down, cells across]
 
 
-def measure_one(interpolator: Interpolator, clip: Clip, rng: Random) -> Cases:
+def prepare(clip: Clip, rng: Random) -> Pair:
+    """A case without its error, then the sources and the target that will give the error."""
     example = make_example(clip, rng, whole_tiles=True)
     frames, index, setting = example.frames, example.index, example.setting
-    filled = interpolator(Sources(*(part[None] for part in gather(frames, index, setting))))
     digests = [digest(probe, setting) for probe in example.probes]
     stops = tracks(digests, index)
     pairs = pair_features(digests, index, stops)
@@ -53,22 +52,30 @@ def measure_one(interpolator: Interpolator, clip: Clip, rng: Random) -> Cases:
         frames[i].samples.max().item() if 0 <= i < len(frames) and not setting.features_only else 0
         for i in (index, index - 1, index + 1)
     ]
-    return Cases(
-        features=digests[index].features,
-        neighbours=adjacent(pairs, index, stops),
-        pairs=pairs[[side[0] if side else 0 for side in sides]],
-        has_key=torch.tensor([bool(side) for side in sides]).view(2, 1, 1),
-        samples=torch.tensor([*samples, setting.key_samples]).view(4, 1, 1)
-        / example.probes[0].samples.max(),
-        error=avg_pool2d(squared_error(filled, example.target[None]), CELL)[0],
+    counts = torch.tensor([*samples, setting.key_samples]) / example.probes[0].samples.max()
+    return (
+        digests[index].features,
+        adjacent(pairs, index, stops),
+        pairs[[side[0] if side else 0 for side in sides]],
+        torch.tensor([bool(side) for side in sides]).view(2, 1, 1),
+        counts.view(4, 1, 1),
+        *gather(frames, index, setting),
+        example.target,
     )
 
 
 @torch.no_grad()
 def measure(interpolator: Interpolator, clips: Sequence[Clip], each: int) -> Cases:
-    rng = Random(0)
-    cases = [measure_one(interpolator, clip, rng) for clip in clips for _ in range(each)]
-    return Cases(*map(torch.stack, zip(*cases, strict=True)))
+    def make(index: int) -> Pair:
+        rng = Random(f"cases {index}")
+        return stacked(prepare(clips[index], rng) for _ in range(each))
+
+    device, known, cases = device_of(interpolator), len(Cases._fields) - 1, []
+    for batch in stream(make, range(len(clips)), device):
+        *parts, target = (part.to(device) for part in batch)
+        errors = squared_error(interpolator(Sources(*parts[known:])), target)
+        cases.append([*parts[:known], avg_pool2d(errors, CELL)])
+    return Cases(*map(torch.cat, zip(*cases, strict=True)))
 
 
 def predict(network: IntervalNetwork, cases: Cases) -> Tensor:
@@ -96,10 +103,11 @@ def fit(
     cases: Cases,
     validate: Callable[[], float],
     steps: int,
+    batch: int,
     checkpoint: Path,
 ) -> None:
     def loss_of_batch(rng: Random) -> Tensor:
-        rows = rng.choices(range(len(cases.error)), k=BATCH)
+        rows = torch.tensor(rng.choices(range(len(cases.error)), k=batch))
         flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
         return deviance(network, Cases(*(part[rows].flip(flips) for part in cases)))
 

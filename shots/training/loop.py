@@ -1,16 +1,37 @@
 """The training loop that both networks share. It resumes from its last checkpoint."""
 
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from engine.files import atomic
 
 CHECKPOINT_STEPS = 250
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def stream[Made](make: Callable[[int], Made], seeds: range, device: torch.device) -> Iterator[Made]:
+    """What `make` gives for each seed. Beside a GPU, the cores make it ahead of time."""
+    workers = 0 if device.type == "cpu" else (os.cpu_count() or 2) - 1
+    loader: DataLoader[Made] = DataLoader(
+        seeds,  # type: ignore[arg-type]
+        batch_size=None,
+        collate_fn=make,  # type: ignore[arg-type]
+        num_workers=workers,
+        pin_memory=workers > 0,
+        # Forked workers share the clips.
+        multiprocessing_context="fork" if workers else None,
+    )
+    return iter(loader)
 
 
 def train(
@@ -30,7 +51,7 @@ def train(
     ]
     first = 0
     if checkpoint.exists():
-        first, weights, states = torch.load(checkpoint)
+        first, weights, states = torch.load(checkpoint, "cpu")
         network.load_state_dict(weights)
         for optimiser, state in zip(optimisers, states, strict=True):
             optimiser.load_state_dict(state)
@@ -48,13 +69,13 @@ def train(
             share = min((step + 1) / 100, 1, (1 - step / steps) / 0.6)
             optimiser.param_groups[0]["lr"] = rate * share
             optimiser.step()
-        losses.append(loss.item())
+        losses.append(loss.detach())
         if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == steps:
             states = [optimiser.state_dict() for optimiser in optimisers]
             with atomic(checkpoint) as partial, partial.open("wb") as file:
                 torch.save((step + 1, network.state_dict(), states), file)
             print(
-                f"step {step + 1}: training {sum(losses) / len(losses):.3f},"
+                f"step {step + 1}: training {torch.stack(losses).mean():.3f},"
                 f" validation {validate():.3f}, {time.perf_counter() - started:.0f} s",
                 flush=True,
             )

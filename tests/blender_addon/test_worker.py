@@ -26,6 +26,13 @@ def test_a_border_gives_just_those_pixels(worker, shots, rectangle):
         np.testing.assert_array_equal(pixels, whole.passes[name][window(rectangle)])
 
 
+def test_a_scene_saved_for_a_gpu_still_times_its_pixels(worker, shots, studio):
+    worker.open(Request(str(shots["slow"]), scripts=[studio.script("scene.cycles.device = 'GPU'")]))
+    effort = trace(worker, 2, 4).effort
+    assert effort.sum() == pytest.approx(1)
+    assert effort.max() > 2 * effort.min()
+
+
 def test_new_sample_counts_and_seeds_take_effect(worker, shots):
     worker.open(Request(str(shots["slow"])))
     first, second, many = (

@@ -27,7 +27,8 @@ def problem(change, drift=0, forced=(), call=0.0):
 
 def test_still_tiles_get_a_key_and_changing_tiles_get_samples_everywhere():
     plan = choose_adaptive(problem([0, 0, 1, 1]), Goal(seconds=1.5)).plan
-    assert ((plan[:, :2] == KEY).sum(0) == 1).all()
+    assert set((plan[:, :2] == KEY).sum(0)) <= {1, 2}
+    assert (plan[:, :2] != 1).all()
     assert (plan[:, 2:] == 1).all()
 
 

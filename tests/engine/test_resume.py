@@ -36,6 +36,20 @@ def test_ctrl_c_stops_both_processes_and_the_same_command_resumes(studio, shots)
     assert (studio.frames() == studio.frames("unbroken")).all()
 
 
+def test_a_damaged_fill_never_becomes_a_frame(studio, shots):
+    flags = "--budget", 0.001
+    stop_at(studio, shots["slow"], flags, "finish", 1, signal.SIGINT)
+    damaged = studio.folder / "job/pixels/fill.6.exr"
+    damaged.write_bytes(damaged.read_bytes()[:-500])
+    done = studio.run(shots["slow"], *flags)
+    assert done.returncode == 1
+    assert str(damaged) in done.stderr.splitlines()[-1]
+    assert len(studio.frames()) == 5
+    damaged.unlink()
+    studio.render(shots["slow"], *flags)
+    assert studio.psnr(*studio.frames()[-2:]) > 20
+
+
 def test_a_changed_script_reuses_nothing(studio, shots):
     script = Path(studio.script(""))
     stop_at(studio, shots["slow"], ["-P", script], "plan", 1, signal.SIGTERM)

@@ -45,7 +45,7 @@ def test_varying_a_clip_keeps_its_motion_true():
 def test_both_networks_learn_and_load_at_other_widths(clip, tmp_path):
     torch.manual_seed(0)
     filler = Interpolator(InterpolatorConfig(encoder=4, trunk=(8, 8, 8), windows=(3, 1)))
-    pairs = [interpolator.prepare(clip, Random(seed)) for seed in range(2)]
+    pairs = interpolator.stacked(interpolator.prepare(clip, Random(seed)) for seed in range(2))
     network = IntervalNetwork(IntervalConfig(fine=4, coarse=4))
     cases = interval.measure(filler, [clip], each=3)
     for name, model, loss, load in [

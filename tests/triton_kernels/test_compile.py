@@ -10,9 +10,11 @@ from triton_kernels.synthesis import gpu as synthesis  # noqa: E402
 
 TARGETS = [("cuda", 86, 32), ("cuda", 90, 32), ("cuda", 120, 32), ("hip", "gfx1100", 32)]
 SIZES = {"SOURCES": 12, "CHANNELS": 4, "AXES": 3, "WINDOW": 3, "CHANNEL_BLOCK": 4, "AXIS_BLOCK": 4}
+TYPES = {"height": "i32", "width": "i32", "mask": "*i1", "reached": "*i1"}
+TYPES |= {"heads": "*i32", "links": "*i32"}
 KERNELS = {
-    "splat-peak": (splat.splat_kernel, {"CHANNELS": 7, "ADDING": False, "BLOCK": splat.BLOCK}),
-    "splat-sums": (splat.splat_kernel, {"CHANNELS": 7, "ADDING": True, "BLOCK": splat.BLOCK}),
+    "link": (splat.link_kernel, {"BLOCK": splat.LINK_BLOCK}),
+    "splat": (splat.splat_kernel, {"CHANNELS": 7, "CHANNEL_BLOCK": 8, "BLOCK": splat.BLOCK}),
     "synthesis": (synthesis.synthesis_kernel, SIZES | {"BLOCK": synthesis.BLOCK}),
 }
 
@@ -20,7 +22,7 @@ KERNELS = {
 def compiled(name, target, **more):
     kernel, constants = KERNELS[name]
     constants = constants | more
-    types = {"height": "i32", "width": "i32", "mask": "*i1"} | dict.fromkeys(constants, "constexpr")
+    types = TYPES | dict.fromkeys(constants, "constexpr")
     signature = {argument: types.get(argument, "*fp32") for argument in kernel.arg_names}
     return triton.compile(ASTSource(kernel, signature, constants), target=GPUTarget(*target))
 

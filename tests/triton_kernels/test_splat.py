@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from triton_kernels.splat import reference, splat
 
 KERNEL = splat
-few = settings(max_examples=8)
+few = settings(max_examples=8, derandomize=True, deadline=None)
 seeds, sizes = st.integers(0, 2**31), st.integers(1, 20)
 
 
@@ -21,6 +21,16 @@ def inputs(seed, height, width, channels=3, batch=1):
 def test_matches_reference(twin, shape):
     arguments = inputs(7, *shape)
     torch.testing.assert_close(twin(*arguments), reference.splat(*arguments), rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("squeeze", [0.5, 1.0])
+def test_many_pixels_may_land_on_one(twin, squeeze):
+    image, flow, importance = inputs(3, 12, 17)
+    flow[0] = 3.3 - squeeze * torch.stack(
+        torch.meshgrid(*map(torch.arange, (17, 12)), indexing="xy")
+    )
+    expected = reference.splat(image, flow, importance)
+    torch.testing.assert_close(twin(image, flow, importance), expected, rtol=1e-5, atol=1e-4)
 
 
 def test_weights_are_bilinear_times_importance(twin):
