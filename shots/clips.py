@@ -13,7 +13,7 @@ from blender_addon.messages import Request
 from engine.blender import Worker, find_blender, run_module
 from engine.exr import Passes
 from engine.files import atomic
-from engine.render import averaged, denoise, trace
+from engine.render import GUIDES, averaged, denoise, trace
 from shots.cache import CACHE
 
 # Lower seeds are left to the benchmark and the tests.
@@ -50,7 +50,7 @@ def render_clip(worker: Worker, blend: Path, seed: int) -> dict[str, np.ndarray]
 
     def keep(kind: str, passes: Passes, samples: int) -> None:
         passes = passes | {"Denoised": denoise(worker, passes, exact=kind == "key")}
-        for name in ("Combined", "Denoised", "Denoising Albedo", "Denoising Normal", "Vector"):
+        for name in ["Combined", "Denoised", *GUIDES] + ["Vector"] * (kind == "probe"):
             found[f"{kind}.{name}"].append(passes[name].clip(-6e4, 6e4).astype(np.float16))
         found[f"{kind}.Depth"].append(passes["Depth"])
         found[f"{kind}.samples"].append(np.array(samples))

@@ -14,7 +14,7 @@ from engine.networks.colour import encode_rgba
 type Clip = dict[str, Tensor]
 
 COLOURS = ("Combined", "Denoised", "Denoising Albedo")
-PASSES = (*COLOURS, "Denoising Normal", "Vector", "Depth")
+PASSES = (*COLOURS, "Denoising Normal", "Depth")
 HELD_OUT = 12  # one clip in this many is kept for validation
 
 
@@ -87,6 +87,7 @@ def make_example(clip: Clip, rng: Random, whole_tiles: bool = False) -> Example:
         found = {name: clip[f"{kind}.{name}"][row] for name in PASSES}
         return found | {
             "Denoised": found[denoised],
+            "Vector": clip["probe.Vector"][index],
             "Denoised Probe": clip[f"probe.{denoised}"][index],
             "Samples": clip[f"{kind}.samples"][row].expand(size, size, 1),
         }
