@@ -10,11 +10,9 @@ from torch import Tensor
 
 from engine.fill.frame import Frame, Setting
 from engine.networks.colour import encode_rgba
+from shots.training.variation import Clip, varied
 
-type Clip = dict[str, Tensor]
-
-COLOURS = ("Combined", "Denoised", "Denoising Albedo")
-PASSES = (*COLOURS, "Denoising Normal", "Depth")
+PASSES = ("Combined", "Denoised", "Denoising Albedo", "Denoising Normal", "Depth")
 HELD_OUT = 12  # one clip in this many is kept for validation
 
 
@@ -32,28 +30,6 @@ def load_clips(folder: Path) -> tuple[list[Clip], list[Clip]]:
     paths = sorted(folder.glob("[0-9]*.safetensors"))
     training = [load_file(path) for path in paths if int(path.stem) % HELD_OUT]
     return training, [load_file(path) for path in paths if not int(path.stem) % HELD_OUT]
-
-
-def varied(clip: Clip, rng: Random) -> Clip:
-    """The clip mirrored, turned and recoloured at random, and perhaps with wrong motion."""
-    order, transposed = rng.sample(range(3), 3), rng.random() < 0.5
-    flips = [axis for axis in (1, 2) if rng.random() < 0.5]
-    signs = torch.tensor([-1.0 if axis in flips else 1.0 for axis in (2, 1, 2, 1)])
-    # Cycles gives no motion for some things that move, and misleading motion for others.
-    signs *= rng.choices((1.0, 0.0, rng.uniform(-1, 3)), (18, 1, 1))[0]
-    result = dict(clip)
-    for name, pixels in clip.items():
-        if pixels.ndim < 4:
-            continue
-        pixels = pixels.flip(flips)
-        if name.endswith("Vector"):
-            pixels = pixels * signs
-            # Its y points up, so a transposition also negates.
-            pixels = -pixels[..., [1, 0, 3, 2]] if transposed else pixels
-        elif not name.endswith("Depth"):
-            pixels = pixels[..., [*order, 3][: pixels.shape[-1]]]
-        result[name] = pixels.transpose(1, 2) if transposed else pixels
-    return result
 
 
 def random_region(rng: Random, size: int) -> Tensor:  # [H, W, 1], bool

@@ -11,8 +11,9 @@ from torch import Tensor
 from engine.fill.sources import Sources, gather
 from engine.networks.colour import displayed
 from engine.networks.interpolator import Interpolator
-from shots.training.examples import Clip, make_example
+from shots.training.examples import make_example
 from shots.training.loop import device_of, stream, train
+from shots.training.variation import Clip
 
 # The members of Sources, then the target.
 type Pair = Sequence[Tensor]

@@ -20,9 +20,10 @@ from engine.networks.interval import (
     pair_features,
     tracks,
 )
-from shots.training.examples import Clip, make_example
+from shots.training.examples import make_example
 from shots.training.interpolator import Pair, squared_error, stacked
 from shots.training.loop import device_of, stream, train
+from shots.training.variation import Clip
 
 NEGLIGIBLE_ERROR = 5e-7
 

@@ -10,7 +10,7 @@ from engine.networks import weights
 from engine.networks.interpolator import Interpolator, InterpolatorConfig, conv
 from engine.networks.interval import IntervalConfig, IntervalNetwork
 from shots import clips, compare, demo
-from shots.training import examples, interpolator, interval, loop
+from shots.training import examples, interpolator, interval, loop, variation
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +32,24 @@ def test_varying_a_clip_keeps_its_motion_true():
     # The second frame is the first, moved 1 to the right and 2 down.
     clip = {"probe.Combined": torch.stack([ramp, ramp - torch.tensor([1, 2, 1])])}
     clip["probe.Vector"] = torch.tensor([-1.0, 2, -1, 2]).expand(2, 8, 8, 4)
-    true = 0
+    clip["rich"], true = torch.tensor([0]), 0
     for seed in range(40):
-        varied = examples.varied(clip, Random(seed))
+        varied = variation.turned(variation.backwards(clip) if seed % 2 else clip, Random(seed))
+        assert varied["rich"].tolist() == [seed % 2]
         first, second = varied["probe.Combined"].permute(0, 3, 1, 2)
         onward = varied["probe.Vector"][0, 0, 0, 2:] * torch.tensor([-1, 1])
         points = pixel_grid(first) + onward.view(2, 1, 1)
         true += torch.allclose(fetch(second, points)[:, 3, 3], first[:, 3, 3])
     assert 30 < true < 40  # The rest have wrong motion on purpose.
+
+
+def test_a_cut_and_new_light_treat_a_frame_s_probe_and_key_alike(clip):
+    clip = clip | {"key.Combined": clip["probe.Combined"][clip["rich"]]}
+    for seed in range(10):
+        rng = Random(seed)
+        varied = variation.relit(variation.cut(clip, variation.turned(clip, rng), rng), rng)
+        assert (varied["key.Combined"] == varied["probe.Combined"][clip["rich"]]).all()
+        assert (varied["key.Combined"] != clip["key.Combined"]).any()
 
 
 def test_both_networks_learn_and_load_at_other_widths(clip, tmp_path):
