@@ -9,7 +9,7 @@ import triton.language as tl
 from torch import Tensor
 
 LINK_BLOCK = 256  # pixels for each program
-BLOCK, WARPS = 64, 2
+BLOCK, WARPS = 32, 1  # One warp waits for no other's longest chain.
 # More channels than this are shared out among programs, to keep the sums in registers.
 MOST_CHANNELS = 16
 

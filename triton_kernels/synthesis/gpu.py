@@ -6,7 +6,7 @@ from torch import Tensor
 
 from triton_kernels.synthesis import reference
 
-BLOCK = 128  # pixels for each program
+BLOCK = 512  # pixels for each program: four for each thread, which makes 16-byte loads
 # More channels than this are shared out among programs, to keep the sums in registers.
 MOST_CHANNELS = 16
 LEFT_OUT = tl.constexpr(reference.LEFT_OUT)
