@@ -1,7 +1,6 @@
 """Build seeded random shots and save them as .blend files."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -9,7 +8,9 @@ from typing import Any
 import bpy
 from mathutils import Matrix, Vector
 
+from .extras import CHANCES
 from .materials import colour, log_uniform, make_material, make_sky
+from .motion import animate, direction, sway
 
 # How far the picture moves in a frame, in pixels.
 CAMERA_SPEEDS = {"slow": (0.15, 1.5), "fast": (2.0, 10.0)}
@@ -26,25 +27,7 @@ class Recipe:
     frames: int
     samples: int
     zoom: float = 1.0  # above 1, the picture is like a crop of a larger frame
-    hazards: bool = False  # allow flashes, blur, fog and a transparent film
-
-
-def animate(owner: Any, path: str, frames: int, value: Callable[[int], Any]) -> None:
-    # One frame more at each end, where the vector pass looks.
-    for frame in range(frames + 2):
-        setattr(owner, path, value(frame))
-        owner.keyframe_insert(path, frame=frame)
-
-
-def direction(rng: Random, rise: float = 1.0) -> Any:
-    return Vector((rng.gauss(), rng.gauss(), rise * rng.gauss())).normalized()
-
-
-def sway(rng: Random, thing: Any, frames: int, speed: float) -> None:
-    """Move a thing to and fro about its place, at up to `speed` units a frame."""
-    home, along, rate = thing.location.copy(), direction(rng, 0.25), rng.uniform(0.03, 0.25)
-    reach, phase = min(speed / rate, 2.5), rng.uniform(0, math.tau)
-    animate(thing, "location", frames, lambda f: home + along * reach * math.sin(rate * f + phase))
+    hazards: bool = False  # allow flashes, blur, fog, a transparent film and the extras
 
 
 def add_backdrop(rng: Random, frames: int) -> None:
@@ -185,6 +168,10 @@ def build(recipe: Recipe) -> None:
         scene.render.use_motion_blur = rng.random() < 0.06
         if rng.random() < 0.04:
             add_fog(rng)
+        for add, chance in CHANCES.items():
+            own = Random(f"{add.__name__} {recipe.seed}")
+            if own.random() < chance:
+                add(own, things, recipe.frames)
     bpy.context.preferences.filepaths.save_version = 0
     bpy.ops.wm.save_as_mainfile(filepath=recipe.path)
 
