@@ -31,9 +31,9 @@ TRUTH_PLACES = (0.09, 0.3, 0.6, 0.83)
 def psnr(first: Path, second: Path, frames: list[int]) -> float:
     def pixels(folder: Path) -> np.ndarray:
         images = [Image.open(folder / f"{frame:04}.png").convert("RGB") for frame in frames]
-        return np.array(images) / 255
+        return np.array(images, float)
 
-    return -10 * math.log10(np.square(pixels(first) - pixels(second)).mean())
+    return 10 * math.log10(255**2 / np.square(pixels(first) - pixels(second)).mean())
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,10 @@ def time_fill(flow: Tensor) -> None:
     """The middle of nine frames, of which the first and the last are keys."""
     size = flow.shape[1:]
     probe = Frame(
-        *(torch.rand(channels, *size) for channels in (4, 4, 4, 7)),
+        colour=torch.rand(4, *size),
+        raw=torch.rand(4, *size),
+        probe=torch.rand(4, *size),
+        surface=torch.rand(7, *size),
         motion=torch.stack([-flow, flow]),
         samples=torch.full((1, *size), 8.0),
         key=torch.zeros(1, *size, dtype=torch.bool),
