@@ -76,6 +76,8 @@ def fit(
 ) -> None:
     device, compiled = device_of(network), torch.compile(loss_db, dynamic=False)
     pool: deque[Pair] = deque(maxlen=POOL * batch)
+    # Most CPUs only imitate bfloat16, slowly.
+    halved = device.type != "cpu" or torch.cpu.get_capabilities().get("avx512_bf16", False)
     supply: Iterator[Pair] = iter(())
 
     def loss_of_batch(rng: Random) -> Tensor:
@@ -86,7 +88,7 @@ def fit(
             supply = batches(clips, max(batch // DRAWS, 1), range(first, 2**41), device)
         for _ in range(1 if pool else POOL):
             pool.extend(zip(*next(supply), strict=True))
-        with torch.autocast(device.type, torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=halved):
             return compiled(network, stacked(rng.sample(pool, batch)))
 
     train(network, loss_of_batch, validate, steps, 3e-3, checkpoint)
