@@ -11,6 +11,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
+
 import blender_addon
 from blender_addon.messages import InbetweenError, Request, Shot, receive, send
 from engine.embedded import declared, embedded_python
@@ -19,29 +21,36 @@ LAUNCHER = str(Path(blender_addon.__file__).with_name("launch.py"))
 OLDEST_BLENDER = (5, 2)
 
 
-def check_version(version: str) -> None:
+def check_version(version: str, source: str) -> None:
     if tuple(map(int, version.split("."))) < OLDEST_BLENDER:
         oldest = ".".join(map(str, OLDEST_BLENDER))
-        raise InbetweenError(f"Blender {version} is too old: use {oldest} or later.")
+        raise InbetweenError(
+            f"{source}: Blender {version} is too old."
+            f" Use {oldest} or later, such as --blender {declared()[0]}."
+        )
 
 
 def find_blender(choice: str | None) -> list[str]:
     """The start of a command that runs a Python file in the chosen Blender."""
-    choice = choice or os.environ.get("INBETWEEN_BLENDER") or shutil.which("blender")
-    choice = choice or declared()[0]
+    choices = {
+        "--blender ": choice,
+        "INBETWEEN_BLENDER=": os.environ.get("INBETWEEN_BLENDER"),
+        "": shutil.which("blender") or declared()[0],
+    }
+    source, choice = next((origin + value, value) for origin, value in choices.items() if value)
     if re.fullmatch(r"\d+(\.\d+){1,2}", choice):
-        check_version(choice)
+        check_version(choice, source)
         # -I: the engine's PYTHONPATH is for another Python.
         return [str(embedded_python(choice)), "-I"]
     executable = shutil.which(choice)
     if not executable:
-        raise InbetweenError(f"--blender {choice}: no such program, and not a version like 5.3.")
+        raise InbetweenError(f"{source}: no such program, and not a version like 5.3.")
     said = subprocess.run([executable, "--version"], capture_output=True, text=True)
     version = re.search(r"^Blender (\d+(\.\d+)+)", said.stdout, re.MULTILINE)
     if not version:
         cause = said.stderr.strip().rpartition("\n")[2] or "it does not say that it is Blender"
-        raise InbetweenError(f"--blender {choice}: {cause}")
-    check_version(version[1])
+        raise InbetweenError(f"{source}: {cause}")
+    check_version(version[1], source)
     return [executable, "--background", "--python-exit-code", "1", "--python"]
 
 
@@ -77,6 +86,7 @@ class Worker:
         self.temporary = tempfile.TemporaryDirectory(prefix="inbetween-")
         # Pixels pass between the processes through this folder.
         self.exchange = Path(self.temporary.name)
+        self.partial_folders: set[Path] = set()
         self.process = subprocess.Popen(
             module_command(blender, "blender_addon.worker.serve"),
             stdin=subprocess.PIPE,
@@ -91,7 +101,19 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         with suppress(BrokenPipeError), self.temporary, self.log, self.process:
+            # The program may be a script that starts the real Blender.
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(self.process.pid).children(recursive=True):
+                    child.kill()
             self.process.kill()
+        for folder in self.partial_folders:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def partial_folder(self, parent: Path) -> str:
+        """A hidden place for unfinished outputs, which goes when Blender does."""
+        folder = parent / f".{self.exchange.name}"
+        self.partial_folders.add(folder)
+        return str(folder)
 
     def printed(self) -> str:
         """All that Blender has printed."""

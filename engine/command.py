@@ -18,23 +18,25 @@ from engine.settings import Settings
 
 
 def check_writable(path: Path) -> None:
-    """Make the file's folder, and prove that it takes files."""
+    """Prove that the file's folder takes files, or can be made."""
     if path.is_dir():
         raise InbetweenError(f"Cannot write {path}: it is a folder.")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+        nearest = next(folder for folder in path.absolute().parents if folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise InbetweenError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def check_outputs(shot: Shot, report: Path | None) -> None:
+def check_outputs(worker: Worker, shot: Shot, report: Path | None) -> None:
     if shot.is_video and any(b - a != shot.step for a, b in pairwise(shot.frames)):
         raise InbetweenError("-f leaves gaps, which a video cannot have: choose images with -F.")
     for path in {Path(output).parent: Path(output) for output in shot.outputs}.values():
         check_writable(path)
     if report:
         check_writable(report)
+    if shot.is_video:
+        worker.call("try_video", folder=str(worker.exchange))
 
 
 def choose_device(name: str, threads: int | None) -> str:
@@ -78,10 +80,12 @@ def render(flags: Namespace) -> None:
         from engine.conductor import Conductor
 
         shot = worker.opened()
-        check_outputs(shot, flags.report)
+        check_outputs(worker, shot, flags.report)
         folder = flags.job.absolute() if flags.job else default_folder(request, shot)
         with open_job(folder, request, settings, shot) as job:
             progress = Progress(flags.progress)
+            for notice in worker.call("notices"):
+                progress.say(notice)
             if reason := settings.stock_reason(shot):
                 progress.say(f"Rendering every frame in full: {reason}.")
             conductor = Conductor(job, worker, progress, device)
@@ -89,5 +93,6 @@ def render(flags: Namespace) -> None:
                 conductor.run()
             if flags.report:
                 report = build_report(job, dict(progress.seconds))
+                flags.report.parent.mkdir(parents=True, exist_ok=True)
                 write_json(flags.report, report | {"wall_s": progress.elapsed})
             progress.say(summary(job, progress.elapsed, resumed=conductor.earlier_s > 0))

@@ -95,9 +95,12 @@ class Conductor:
                     (str(job.pixels("fill", frame)), job.record("fill", frame).get("checksum"))
                     for frame in batch
                 ]
-                filled = {"files": files, "rehearsal": False} if stage == "finish" else {}
+                arguments = {"files": files} if stage == "finish" else {}
+                partial = self.worker.partial_folder(self.outputs[batch[0]].parent)
                 with self.progress.stage(stage, batch[0], len(batch)):
-                    self.worker.call(stage, frames=batch, step=job.shot.step, **filled)
+                    self.worker.call(
+                        stage, frames=batch, step=job.shot.step, partial=partial, **arguments
+                    )
                 seconds = (time.perf_counter() - started) / len(batch)
                 for frame in batch:
                     job.note(stage, frame, seconds=seconds)

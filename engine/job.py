@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def fingerprint(request: Request, settings: Settings, shot: Shot) -> str:
     # Textures and caches can be huge, so their size and date stand for them.
     stats = [path.stat() for path in map(Path, shot.dependencies) if path.exists()]
     dates = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
-    facts = [contents, dates, asdict(request), asdict(settings), asdict(shot)]
+    facts = [version("inbetween"), contents, dates, asdict(request), asdict(settings), asdict(shot)]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
@@ -130,10 +131,10 @@ def stored_header(folder: Path) -> dict[str, Any]:
         return {}
     try:
         header: dict[str, Any] = read_json(path)
-        version = header["inbetween_job"]
+        stored = header["inbetween_job"]
     except FileNotFoundError, ValueError, LookupError, TypeError:
         raise InbetweenError(f"--job {folder} holds other files: choose an empty folder.") from None
-    if version > FORMAT_VERSION:
+    if stored > FORMAT_VERSION:
         raise InbetweenError(f"--job {folder} is from a newer Inbetween: upgrade to open it.")
     return header
 

@@ -1,6 +1,7 @@
 """Open a .blend and apply the command's flags to its scene."""
 
 import runpy
+import traceback
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,9 @@ def run_script(path: str) -> None:
     try:
         runpy.run_path(path, run_name="__main__")
     except (Exception, SystemExit) as error:
-        raise InbetweenError(f"The script {path} failed: {error!r}") from error
+        steps = traceback.extract_tb(error.__traceback__)
+        place = "".join([f" at line {step.lineno}" for step in steps if step.filename == path][-1:])
+        raise InbetweenError(f"The script {path} failed{place}: {error!r}") from error
 
 
 def load(request: Request) -> None:

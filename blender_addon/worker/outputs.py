@@ -1,6 +1,5 @@
 """Write frames through the scene's compositor, colour management and output settings."""
 
-import tempfile
 import zlib
 from contextlib import ExitStack
 from pathlib import Path
@@ -42,13 +41,25 @@ class FilledFrames(bpy.types.RenderEngine):  # type: ignore[misc]
         self.end_result(result)
 
 
+class BlankFrames(bpy.types.RenderEngine):  # type: ignore[misc]
+    bl_idname = "INBETWEEN_BLANK"
+    bl_label = "Inbetween"
+
+    def render(self, depsgraph: Any) -> None:
+        self.end_result(self.begin_result(0, 0, self.resolution_x, self.resolution_y))
+
+
+def use_engine(undo: ExitStack, scene: Any, engine: Any) -> None:
+    bpy.utils.register_class(engine)
+    undo.callback(bpy.utils.unregister_class, engine)
+    borrow(undo, scene.render, use_persistent_data=False, engine=engine.bl_idname)
+
+
 def use_filled_frames(undo: ExitStack, scene: Any, files: dict[int, File]) -> None:
     """Until `undo` closes, rendering a frame loads it from its multilayer EXR file."""
     FilledFrames.unread.update(files)
     undo.callback(FilledFrames.unread.clear)
-    bpy.utils.register_class(FilledFrames)
-    undo.callback(bpy.utils.unregister_class, FilledFrames)
-    borrow(undo, scene.render, use_persistent_data=False, engine=FilledFrames.bl_idname)
+    use_engine(undo, scene, FilledFrames)
 
 
 def rehearse(scene: Any, frame: int) -> None:
@@ -61,20 +72,45 @@ def rehearse(scene: Any, frame: int) -> None:
         bpy.ops.render.render(scene=scene.name)
 
 
-def write(scene: Any, first: int, last: int, step: int) -> None:
-    """Render frames as Render Animation does. A file gets its name only once it is whole."""
-    folder = Path(scene.render.frame_path(frame=first)).parent
+def use_range(undo: ExitStack, scene: Any, first: int, last: int) -> None:
+    """A video takes its name and its sound from the scene's own range."""
+    if scene.render.is_movie_format:
+        # Each end pushes the other along, so both are put back.
+        undo.callback(setattr, scene, "frame_start", scene.frame_start)
+        undo.callback(setattr, scene, "frame_end", scene.frame_end)
+        scene.frame_start, scene.frame_end = first, last
+
+
+def animate(scene: Any, first: int, last: int, step: int, folder: str) -> None:
+    """Render Animation, into another folder."""
     pattern = scene.render.filepath.replace("\\", "/").rpartition("/")[2]
-    with tempfile.TemporaryDirectory(prefix=".inbetween-", dir=folder) as partial:
-        with ExitStack() as undo:
-            # Blender reads braces in a path as a template.
-            literal = partial.replace("{", "{{").replace("}", "}}")
-            borrow(undo, scene.render, filepath=f"{literal}/{pattern}")
-            borrow(undo, scene, frame_step=step)
-            bpy.ops.render.render(
-                animation=True, scene=scene.name, frame_start=first, frame_end=last
-            )
-        for path, _ in FilledFrames.unread.values():
-            raise InbetweenError(f"Blender cannot read {path}: delete it and run again.")
-        for file in Path(partial).iterdir():
-            file.replace(folder / file.name)
+    with ExitStack() as undo:
+        # Blender reads braces in a path as a template.
+        literal = folder.replace("{", "{{").replace("}", "}}")
+        borrow(undo, scene.render, filepath=f"{literal}/{pattern}")
+        borrow(undo, scene, frame_step=step)
+        use_range(undo, scene, first, last)
+        bpy.ops.render.render(animation=True, scene=scene.name, frame_start=first, frame_end=last)
+
+
+def try_video(scene: Any, folder: str) -> None:
+    """Encode one blank frame, which fails where the whole shot would."""
+    with ExitStack() as undo:
+        use_engine(undo, scene, BlankFrames)
+        borrow(undo, scene.render, use_compositing=False, use_sequencer=False)
+        animate(scene, scene.frame_start, scene.frame_start, 1, folder)
+
+
+def write(scene: Any, first: int, last: int, step: int, partial: str) -> None:
+    """Write frames into `partial`, and move them to the folder above once they are whole."""
+    Path(partial).mkdir(parents=True)
+    animate(scene, first, last, step, partial)
+    for path, _ in FilledFrames.unread.values():
+        raise InbetweenError(f"Blender cannot read {path}: delete it and run again.")
+    for file in Path(partial).iterdir():
+        final = file.parent.parent / file.name
+        if final.exists() and not (scene.render.use_overwrite or scene.render.is_movie_format):
+            file.unlink()
+        else:
+            file.replace(final)
+    Path(partial).rmdir()

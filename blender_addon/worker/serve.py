@@ -3,8 +3,9 @@
 import os
 import sys
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ import numpy as np
 from ..messages import InbetweenError, Request, receive, send
 from . import outputs
 from .borrow import borrow
+from .contents import simulation_start
 from .denoiser import Denoiser
 from .opening import open_scene
-from .survey import survey
+from .survey import survey, warnings
 from .tracer import Tracer
 
 GUIDES = {"RGB": 0, "RGB_ALBEDO": 1, "RGB_ALBEDO_NORMAL": 2}
@@ -31,8 +33,18 @@ class Worker:
     def open(self, **request: Any) -> dict[str, Any]:
         self._stop_tracing()
         self.context.close()
-        self.scene = open_scene(Request(**request), self.context)
+        self.printed = StringIO()
+        with redirect_stdout(self.printed):
+            self.scene = open_scene(Request(**request), self.context)
+        self.unplayed = simulation_start(self.scene)
         return asdict(survey(self.scene, Request(**request)))
+
+    def notices(self) -> list[str]:
+        """What the scripts printed, and what is amiss in the file."""
+        return self.printed.getvalue().splitlines() + warnings()
+
+    def try_video(self, folder: str) -> None:
+        outputs.try_video(self.scene, folder)
 
     def trace(self, motion: bool, **arguments: Any) -> None:
         if self.tracer and self.tracer.motion != motion:
@@ -53,21 +65,29 @@ class Worker:
         np.save(path, denoised)
 
     def finish(
-        self, frames: list[int], step: int, files: list[outputs.File], rehearsal: bool
+        self,
+        frames: list[int],
+        step: int,
+        files: list[outputs.File],
+        partial: str | None,  # None for a rehearsal
     ) -> None:
         self._stop_tracing()
         with ExitStack() as undo:
             outputs.use_filled_frames(undo, self.scene, dict(zip(frames, files, strict=True)))
-            if rehearsal:
+            if partial is None:
                 outputs.rehearse(self.scene, frames[0])
             else:
-                outputs.write(self.scene, frames[0], frames[-1], step)
+                outputs.write(self.scene, frames[0], frames[-1], step, partial)
 
-    def stock(self, frames: list[int], step: int) -> None:
+    def stock(self, frames: list[int], step: int, partial: str) -> None:
         self._stop_tracing()
+        # A render reads a simulation's cache, but only playing fills it.
+        while self.unplayed is not None and self.unplayed <= frames[-1]:
+            self.scene.frame_set(self.unplayed)
+            self.unplayed += 1
         # Held from call to call, or each frame would load the scene again.
         borrow(self.context, self.scene.render, use_persistent_data=True)
-        outputs.write(self.scene, frames[0], frames[-1], step)
+        outputs.write(self.scene, frames[0], frames[-1], step, partial)
 
     def _stop_tracing(self) -> None:
         if self.tracer:

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+import bpy
 import cycles.engine
 from bpy_extras import anim_utils
+
+from .contents import all_objects, simulation_start
 
 # Passes that a finished frame can take from its own render, however few the samples.
 CARRIED_PASSES = {
@@ -16,7 +19,6 @@ CARRIED_PASSES = {
     "Denoising Roughness",
     "Denoising Depth",
 }
-SIMULATIONS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT"}
 
 
 def rendered_layers(scene: Any) -> list[Any]:
@@ -25,8 +27,11 @@ def rendered_layers(scene: Any) -> list[Any]:
 
 def compositor_nodes(scene: Any) -> Iterator[Any]:
     """The live nodes of the scene's compositor, and of the groups in it."""
-    trees = [scene.compositing_node_group] if scene.render.use_compositing else []
-    for tree in trees:
+    if bpy.app.version < (5, 3):
+        trees = [scene.compositing_node_group]
+    else:
+        trees = [each.node_group for each in scene.compositor_effects if each.enable_for_render]
+    for tree in trees if scene.render.use_compositing else []:
         for node in tree.nodes if tree else []:
             if not node.mute:
                 trees.append(getattr(node, "node_tree", None))
@@ -47,45 +52,23 @@ def used_passes(scene: Any, layer: Any) -> list[str]:
     return sorted(used & names)
 
 
-def animated_paths(owner: Any) -> set[str]:
+def animation_curves(owner: Any) -> list[Any]:
     data = owner.animation_data
     if not data:
-        return set()
+        return []
     strips = [strip for track in data.nla_tracks for strip in track.strips]
     bags = [
         anim_utils.action_get_channelbag_for_slot(user.action, user.action_slot)
         for user in (data, *strips)
     ]
-    curves = [*data.drivers, *(curve for bag in bags if bag for curve in bag.fcurves)]
-    return {curve.data_path for curve in curves}
-
-
-def has_unbaked_simulation(scene: Any) -> bool:
-    caches = [scene.rigidbody_world.point_cache] if scene.rigidbody_world else []
-    fluids = []
-    for thing in scene.objects:
-        caches += [
-            system.point_cache
-            for system in thing.particle_systems
-            if system.settings.type == "EMITTER" or system.use_hair_dynamics
-        ]
-        for modifier in thing.modifiers:
-            if modifier.type in SIMULATIONS:
-                caches.append(getattr(modifier, "point_cache", None))
-            elif modifier.type == "NODES":
-                if any(bake.node and bake.node.type != "BAKE" for bake in modifier.bakes):
-                    return True
-            elif (domain := getattr(modifier, "domain_settings", None)) is not None:
-                fluids.append(domain)
-    baked = [cache and cache.is_baked for cache in caches]
-    return not all(baked + [domain.has_cache_baked_any for domain in fluids])
+    return [*data.drivers, *(curve for bag in bags if bag for curve in bag.fcurves)]
 
 
 def stock_reason(scene: Any) -> str | None:
     """Why this scene cannot be interpolated, or None if it can."""
     render, editor = scene.render, scene.sequence_editor
     layer, *more_layers = rendered_layers(scene)
-    shown = [thing for thing in scene.objects if not thing.hide_render]
+    shown = [thing for thing in all_objects(scene) if not thing.hide_render]
     border = render.border_min_x, render.border_min_y, render.border_max_x, render.border_max_y
     other_passes = sorted(set(used_passes(scene, layer)) - CARRIED_PASSES)
     sources = {node.scene for node in compositor_nodes(scene) if node.type == "R_LAYERS"}
@@ -103,11 +86,11 @@ def stock_reason(scene: Any) -> str | None:
         "a render border": render.use_border and border != (0, 0, 1, 1),
         "a time limit": scene.cycles.time_limit,
         "a sample subset": scene.cycles.use_sample_subset,
-        "an unbaked simulation": has_unbaked_simulation(scene),
+        "a simulation that must be played in order": simulation_start(scene) is not None,
         # Animation would overwrite the values that a probe borrows.
         "animated render settings": any(
             path.startswith(("cycles.", "render.", "view_layers")) and path != "cycles.seed"
-            for path in animated_paths(scene)
+            for path in (curve.data_path for curve in animation_curves(scene))
         ),
     }
     return next((f"the scene uses {what}" for what, found in findings.items() if found), None)

@@ -1,12 +1,16 @@
 """Describe an open scene to the engine."""
 
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import _cycles
 import bpy
 
 from ..messages import InbetweenError, Request, Shot
-from .support import animated_paths, rendered_layers, stock_reason, used_passes
+from .contents import files_read
+from .outputs import use_range
+from .support import animation_curves, rendered_layers, stock_reason, used_passes
 
 
 def frame_size(scene: Any) -> tuple[int, int]:
@@ -39,7 +43,7 @@ def may_move(thing: Any) -> bool:
     targets = [getattr(constraint, "target", None) for constraint in thing.constraints]
     owners = [thing, thing.data] if thing.data else [thing]
     return (
-        any(animated_paths(owner) for owner in owners)
+        any(animation_curves(owner) for owner in owners)
         or may_move(thing.parent)
         or any(target and (target.constraints or may_move(target)) for target in targets)
     )
@@ -47,12 +51,31 @@ def may_move(thing: Any) -> bool:
 
 def chosen_frames(scene: Any, request: Request, step: int) -> list[int]:
     if request.frames is not None:
-        return request.frames
+        return sorted(set(request.frames))
     start = scene.frame_start if request.start is None else request.start
     end = scene.frame_end if request.end is None else request.end
     if end < start:
         raise InbetweenError(f"The frame range {start} to {end} is empty: check -s and -e.")
     return list(range(start, end + 1, step))
+
+
+def output_paths(scene: Any, frames: list[int]) -> list[str]:
+    """Where each view has a file of its own, the first view's."""
+    render = scene.render
+    apart = render.use_multiview and render.image_settings.views_format == "INDIVIDUAL"
+    view = next((view.name for view in render.views if apart and view.use), "")
+    with ExitStack() as undo:
+        use_range(undo, scene, frames[0], frames[-1])
+        return [render.frame_path(frame=frame, view=view) for frame in frames]
+
+
+def warnings() -> list[str]:
+    """What will be absent from the frames, as it would be from stock Blender's."""
+    missing = [path for path in files_read(caches=False) if not Path(path).exists()]
+    found = [f"Missing file: {path}" for path in missing]
+    if bpy.app.autoexec_fail:
+        found.append(f"Blocked without -y: {bpy.app.autoexec_fail_message}")
+    return found
 
 
 def survey(scene: Any, request: Request) -> Shot:
@@ -77,13 +100,13 @@ def survey(scene: Any, request: Request) -> Shot:
         frames=frames,
         step=step,
         cameras=[camera.name for camera in cameras],
-        outputs=[scene.render.frame_path(frame=frame) for frame in frames],
+        outputs=output_paths(scene, frames),
         is_video=scene.render.is_movie_format,
         overwrite=scene.render.use_overwrite,
         fixed_camera=not any(may_move(camera) for camera in set(cameras)),
         denoises=scene.cycles.use_denoising and layers[0].cycles.use_denoising,
         has_denoiser=_cycles.with_openimagedenoise,
         passes=used_passes(scene, layers[0]),
-        dependencies=sorted(bpy.utils.blend_paths(absolute=True)),
+        dependencies=files_read(caches=True),
         stock_reason=stock_reason(scene),
     )

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from .borrow import borrow
-from .support import rendered_layers
+from .support import animation_curves, rendered_layers
 from .survey import frame_size
 
 
@@ -34,18 +34,23 @@ class Tracer:
         borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
         borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
         settings = scene.render.image_settings
+        space = settings.linear_colorspace_settings
         # A new media type resets these, so they are put back after it.
+        if space.name:
+            self.undo.callback(setattr, space, "name", space.name)
         for name in ("exr_codec", "color_depth", "color_mode", "file_format"):
             self.undo.callback(setattr, settings, name, getattr(settings, name))
         borrow(
             self.undo,
             settings,
             media_type="MULTI_LAYER_IMAGE",
-            color_management="FOLLOW_SCENE",
             color_depth="32",
             exr_codec="NONE",
             use_exr_interleave=True,
         )
+        # An override stays on, because switching it on again would reset its view.
+        if settings.color_management == "OVERRIDE":
+            space.name = bpy.data.colorspace.working_space
 
     def close(self) -> None:
         self.undo.close()
@@ -64,6 +69,9 @@ class Tracer:
             scene.frame_set(frame)
         with ExitStack() as undo:
             if samples is not None:
+                for curve in animation_curves(scene):
+                    if curve.data_path == "cycles.seed":
+                        borrow(undo, curve, mute=True)
                 borrow(
                     undo,
                     scene.cycles,

@@ -63,5 +63,5 @@ def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float
         fill(interpolator(device), [as_frame(job, passes, device)] * 9, 4, setting(job)).cpu()
         checksum = write_filled(job, path, passes["Denoised"], passes)
         filled = time.perf_counter()
-        worker.call("finish", frames=[frame], step=1, files=[(str(path), checksum)], rehearsal=True)
+        worker.call("finish", frames=[frame], step=1, files=[(str(path), checksum)], partial=None)
     return filled - started, time.perf_counter() - filled

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from blender_addon.messages import Request
 from engine.blender import Worker
@@ -66,3 +67,24 @@ def test_vectors_lead_to_the_same_surface(worker, shots, studio, direction):
     (stop,) = follow([frame.motion for frame in frames], 1, direction, pixel_grid(own))
     other = frames[stop.index].surface[:3]
     assert (fetch(other, stop.points) - own).abs().mean() < (other - own).abs().mean() / 2
+
+
+def test_an_animated_seed_yields_to_the_probes(worker, shots, studio):
+    script = studio.script("scene.driver_add('cycles.seed').driver.expression = 'frame'")
+    worker.open(Request(str(shots["slow"]), scripts=[script]))
+    own = trace(worker, 2, None).passes["Combined"]
+    first, second = (trace(worker, 2, 2, seed).passes["Combined"] for seed in (5, 6))
+    assert (first != second).any()
+    np.testing.assert_array_equal(trace(worker, 2, None).passes["Combined"], own)
+
+
+def test_each_tile_of_a_texture_is_a_dependency(worker, shots, studio):
+    tiles = [studio.folder / f"wood.{number}.png" for number in (1001, 1002)]
+    for tile in tiles:
+        Image.new("RGB", (1, 1)).save(tile)
+    script = studio.script(
+        f"bpy.ops.image.open(filepath={str(tiles[0])!r}, directory={str(studio.folder)!r},"
+        " files=[{'name': 'wood.1001.png'}], use_udim_detecting=True, relative_path=False)"
+    )
+    shot = worker.open(Request(str(shots["slow"]), scripts=[script]))
+    assert shot.dependencies == list(map(str, tiles))

@@ -40,7 +40,12 @@ def test_bad_flag(studio, shots, flags, cause):
     [
         ("scene.camera = None", "no camera"),
         ("scene.render.engine = 'BLENDER_EEVEE'", "Cycles"),
-        ("1 / 0", "ZeroDivisionError"),
+        ("1 / 0", "line 3: ZeroDivisionError"),
+        (
+            "scene.render.image_settings.media_type = 'VIDEO'\n"
+            "scene.render.ffmpeg.codec, scene.render.resolution_x = 'H264', 71",
+            "divisible by 2",
+        ),
     ],
 )
 def test_bad_scene(studio, shots, change, cause):

@@ -109,27 +109,6 @@ def test_triton_fills_a_job_as_numba_does(studio, shots):
     np.testing.assert_allclose(*middles, rtol=2e-3, atol=1e-5)
 
 
-def test_a_video_is_written_once_with_every_frame(studio, shots):
-    script = studio.script(
-        "scene.render.image_settings.media_type = 'VIDEO'\nscene.render.ffmpeg.format = 'MPEG4'"
-    )
-    studio.render(shots["slow"], "-P", script, "-o", "out/film", "--quality", "draft")
-    (video,) = (studio.folder / "out").iterdir()
-    assert video.name == "film0001-0006.mp4"
-    # The sample table's count of frames follows its name, a version and a size.
-    table = video.read_bytes().partition(b"stsz")[2]
-    assert int.from_bytes(table[8:12]) == 6
-
-
-def test_overwrite_off_keeps_what_exists(studio, shots):
-    (studio.folder / "out").mkdir()
-    (studio.folder / "out/0002.png").write_text("mine")
-    script = studio.script("scene.render.use_overwrite = False")
-    report = studio.render(shots["slow"], "-P", script, "-e", 3)
-    assert {tile["frame"] for tile in report["tiles"]} == {1, 3}
-    assert (studio.folder / "out/0002.png").read_text() == "mine"
-
-
 def test_what_cannot_be_interpolated_is_rendered(studio, shots):
     script = studio.script("scene.view_layers.new('Second')")
     report = studio.render(shots["slow"], "-P", script, "-e", 1)
@@ -143,3 +122,26 @@ def test_pottery(studio, scenes):
     studio.render(scenes / "pottery.blend", "-P", script, "-s", 50, "-e", 53)
     stock = studio.stock(scenes / "pottery.blend", 50, 53, script)
     assert studio.psnr(studio.frames(), stock) > 35
+
+
+@pytest.mark.parametrize(
+    "physics", ["bpy.ops.rigidbody.object_add()", "bpy.ops.object.modifier_add(type='CLOTH')"]
+)
+def test_an_unbaked_simulation_is_played_from_its_start(studio, shots, physics):
+    drop = f"bpy.ops.mesh.primitive_cube_add(location=(0, 0, 2))\n{physics}\n"
+    studio.render(shots["fixed"], "-P", studio.script(drop), "-f", 12)
+    standing = studio.stock(shots["fixed"], 12, 12, studio.script(drop.replace(physics, "")))
+    play = studio.script(drop + "for frame in range(1, 13): scene.frame_set(frame)")
+    assert (studio.frames() == studio.stock(shots["fixed"], 12, 12, play, name="played")).all()
+    assert studio.psnr(studio.frames(), standing) < 35
+
+
+def test_missing_textures_and_what_a_script_prints_are_shown(studio, shots):
+    script = studio.script(
+        "print('Set up.')\n"
+        "image = bpy.data.images.new('Wood', 1, 1)\n"
+        "image.source, image.filepath, image.use_fake_user = 'FILE', '//absent.png', True"
+    )
+    studio.render(shots["fixed"], "-P", script, "-e", 1)
+    missing = shots["fixed"].with_name("absent.png")
+    assert studio.said.splitlines()[:-1] == ["Set up.", f"Missing file: {missing}"]

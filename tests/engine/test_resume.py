@@ -1,8 +1,10 @@
 import json
 import signal
 import subprocess
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 
@@ -59,3 +61,24 @@ def test_a_changed_script_reuses_nothing(studio, shots):
     assert stale
     assert not stale.items() & dates(studio).items()
     assert studio.frames()[..., :3].max() < 0.02
+
+
+def test_a_stop_ends_a_wrapped_blender_and_leaves_no_partial_output(studio, shots, blender):
+    wrapper = studio.folder / "blender"
+    wrapper.write_text(
+        '#!/bin/sh\n[ "$1" = --version ] && echo Blender 5.3 && exit\n'
+        f'shift 4\n{" ".join(blender)} "$@"\nexit\n'
+    )
+    wrapper.chmod(0o755)
+    endless = studio.script("scene.cycles.samples, scene.cycles.use_adaptive_sampling = 2**20, 0")
+    command = studio.command(shots["slow"], "--blender", wrapper, "--budget", 1, "-P", endless)
+    with subprocess.Popen(command, cwd=studio.folder) as process:
+        while not list(studio.folder.glob("out/.*")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        started = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+    _, left = psutil.wait_procs(started, timeout=3)
+    assert len(started) >= 2
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
+    assert not list((studio.folder / "out").iterdir())
