@@ -26,6 +26,7 @@ from shots.training.loop import device_of, stream, train
 from shots.training.variation import Clip
 
 NEGLIGIBLE_ERROR = 5e-7
+JITTER = 0.1
 
 
 class Cases(NamedTuple):
@@ -99,6 +100,11 @@ def deviance(network: IntervalNetwork, cases: Cases) -> Tensor:
     return (held.exp() * (1 + miss - held) - miss - 1).mean()
 
 
+def jittered(features: Tensor) -> Tensor:  # [..., h, w]
+    """Without this, the network knows each clip by its features' exact levels."""
+    return features + JITTER * torch.randn_like(features[..., :1, :1])
+
+
 def fit(
     network: IntervalNetwork,
     cases: Cases,
@@ -110,6 +116,7 @@ def fit(
     def loss_of_batch(rng: Random) -> Tensor:
         rows = torch.tensor(rng.choices(range(len(cases.error)), k=batch))
         flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
-        return deviance(network, Cases(*(part[rows].flip(flips) for part in cases)))
+        drawn = Cases(*(part[rows].flip(flips) for part in cases))
+        return deviance(network, Cases(*map(jittered, drawn[:3]), *drawn[3:]))
 
     train(network, loss_of_batch, validate, steps, 3e-3, checkpoint)
