@@ -73,7 +73,7 @@ def render_clip(worker: Worker, blend: Path, seed: int) -> dict[str, np.ndarray]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=400, help="clips to have in all")
+    parser.add_argument("--count", type=int, default=98, help="clips to have in all")
     parser.add_argument("--folder", type=Path, default=CACHE / "clips")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)

@@ -31,10 +31,17 @@ def pilot(job: Job, worker: Worker, frame: int, samples: int | None) -> Floats: 
     return grid.sums(effort[0, 0].numpy()) * render.tracing_s
 
 
+def steadied(seconds: Floats) -> Floats:  # [T, tiles]
+    """Scale each frame to its neighbours' median: other programs slow one now and then."""
+    totals = seconds.sum(1, keepdims=True)
+    usual = [np.median(totals[max(index - 3, 0) : index + 4]) for index in range(len(totals))]
+    return np.array(usual)[:, None] * seconds / totals
+
+
 def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
     """Probes show how cost varies from frame to frame, and pilots how it grows with samples."""
     probes = [job.record("probe", frame) for frame in chunk.frames]
-    probe_s = np.array([probe["tile_s"] for probe in probes])  # [T, tiles]
+    probe_s = steadied(np.array([probe["tile_s"] for probe in probes]))
     chosen = sorted({len(probes) * quarter // 4 for quarter in (1, 3)})
     # Adaptive sampling stops some tiles long before others, so each has its own ratio.
     key_s = np.sum([pilot(job, worker, chunk.frames[index], None) for index in chosen], 0)
