@@ -47,6 +47,14 @@ def even_patterns(count: int, levels: int, keys: list[int], to_ends: bool) -> Le
     return np.unique(patterns, axis=0)
 
 
+def all_patterns(problem: Problem) -> Levels:  # [P, T]
+    count, _, levels = problem.costs.tracing.shape
+    keys = [number for number in (0, 1, 2, 3, 4, 5, 6, 8, 12) if number < count] + [count]
+    return np.unique(
+        np.concatenate([even_patterns(count, levels, keys, ends) for ends in (False, True)]), axis=0
+    )
+
+
 def score(problem: Problem, plan: Levels) -> Scored:
     return Scored(*totals(problem, plan), plan)
 
@@ -66,11 +74,7 @@ def choose_fixed(problem: Problem, goal: Goal) -> Scored:
 
 def choose_adaptive(problem: Problem, goal: Goal) -> Scored:
     """Minimise harm + price * seconds, and search for the price at which that meets the goal."""
-    count, _, levels = problem.costs.tracing.shape
-    keys = [number for number in (0, 1, 2, 3, 4, 5, 6, 8, 12) if number < count] + [count]
-    patterns = np.unique(
-        np.concatenate([even_patterns(count, levels, keys, ends) for ends in (False, True)]), axis=0
-    )
+    patterns = all_patterns(problem)
     options = whole_frames(problem, patterns)
     cheapest = min(options, key=lambda option: option.seconds)
     if cheapest.seconds > goal.seconds or cheapest.harm <= goal.harm < math.inf:
@@ -93,3 +97,25 @@ def choose_adaptive(problem: Problem, goal: Goal) -> Scored:
         found = score(problem, improve(problem, best.plan, patterns, price, *spare))
         best = goal.best([best, found])
     return best
+
+
+def take_bargains(problem: Problem, chosen: Scored, spent_s: float) -> Scored:
+    """Go beyond a quality while error times time falls, which more samples alone never achieve.
+
+    The first key tiles of a calm shot gain several dB, and cover a forecast that was too hopeful.
+    """
+    noise, falloff, _ = np.moveaxis(problem.forecast.own, -1, 0)
+    floor = (noise * problem.samples[-1] ** -falloff * problem.forecast.area).sum()
+    patterns = all_patterns(problem)
+    options = [chosen, *whole_frames(problem, patterns)]
+
+    def most_efficient() -> Scored:
+        better = (option for option in options if option.harm <= chosen.harm)
+        return min(better, key=lambda option: (floor + option.harm) * (spent_s + option.seconds))
+
+    for _ in range(2):
+        best = most_efficient()
+        price = (floor + best.harm) / (spent_s + best.seconds)
+        spare = chosen.harm - best.harm, math.inf
+        options.append(score(problem, improve(problem, best.plan, patterns, price, *spare)))
+    return most_efficient()

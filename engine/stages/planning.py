@@ -10,7 +10,7 @@ import numpy as np
 from engine.blender import Worker
 from engine.job import Chunk, Job
 from engine.networks.weights import load_interval
-from engine.planner.choose import Goal, choose_adaptive, choose_fixed
+from engine.planner.choose import Goal, choose_adaptive, choose_fixed, take_bargains
 from engine.planner.forecast import forecast
 from engine.planner.search import Levels, Problem, cell_errors, frame_seconds, pose
 from engine.settings import QUALITIES
@@ -70,6 +70,9 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
         spent_s = account.spent_s + time.perf_counter() - started + own * (fill_s + finish_s)
         goal = Goal(seconds=settings.budget * full_s - spent_s)
     chosen = (choose_fixed if settings.method == "fixed" else choose_adaptive)(problem, goal)
+    if settings.method == "adaptive" and settings.budget is None and settings.quality != "draft":
+        probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
+        chosen = take_bargains(problem, chosen, probes_s)
 
     errors = tile_errors_db(problem, chosen.plan)
     seconds = (time.perf_counter() - started) / len(chunk.own_frames)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.planner.choose import Goal, choose_adaptive, choose_fixed
+from engine.planner.choose import Goal, choose_adaptive, choose_fixed, take_bargains
 from engine.planner.forecast import Forecast
 from engine.planner.search import Costs, cell_errors, pose, totals
 
@@ -64,6 +64,14 @@ def test_a_higher_quality_is_met_and_costs_more(choose):
     assert all(totals(posed, c.plan)[0] <= harm for c, harm in zip(chosen, harms, strict=True))
     assert chosen[0].seconds < chosen[1].seconds < chosen[2].seconds
     assert (chosen[2].plan == KEY).all()
+
+
+@pytest.mark.parametrize("change, keys", [(0, TILES), (1, 0)])
+def test_key_tiles_beyond_the_quality_are_taken_only_where_they_pay(change, keys):
+    posed = problem([change] * TILES)
+    enough = choose_adaptive(posed, Goal(harm=1))
+    assert not enough.plan.any()
+    assert (take_bargains(posed, enough, spent_s=0.5).plan == KEY).sum() == keys
 
 
 def test_fixed_keyframes_are_whole_and_evenly_spaced():
