@@ -117,6 +117,6 @@ def fit(
         rows = torch.tensor(rng.choices(range(len(cases.error)), k=batch))
         flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
         drawn = Cases(*(part[rows].flip(flips) for part in cases))
-        return deviance(network, Cases(*map(jittered, drawn[:3]), *drawn[3:]))
+        return deviance(network, Cases._make([*map(jittered, drawn[:3]), *drawn[3:]]))
 
     train(network, loss_of_batch, validate, steps, 3e-3, checkpoint)
