@@ -90,6 +90,8 @@ class Tracer:
                     resolution_y=height // shrink,
                     resolution_percentage=100,
                 )
+                # A wider footprint has more variance, and adaptive sampling would go on longer.
+                borrow(undo, scene.cycles, filter_width=scene.cycles.filter_width / shrink)
             borrow(undo, scene.render, use_border=rectangle is not None)
             if rectangle is not None:
                 x, y, across, down = rectangle

@@ -1,7 +1,8 @@
 """Choose the plan that meets a goal: the quickest that is good enough, or the best in time."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -72,8 +73,13 @@ def choose_fixed(problem: Problem, goal: Goal) -> Scored:
     return goal.best(whole_frames(problem, even_patterns(count, levels, keys, to_ends=True)))
 
 
-def choose_adaptive(problem: Problem, goal: Goal) -> Scored:
+def choose_adaptive(
+    problem: Problem,
+    goal: Goal,
+    clock: Callable[[], float] = lambda: 0,  # the search's own seconds come out of the goal's
+) -> Scored:
     """Minimise harm + price * seconds, and search for the price at which that meets the goal."""
+    deadline = clock() + goal.seconds
     patterns = all_patterns(problem)
     options = whole_frames(problem, patterns)
     cheapest = min(options, key=lambda option: option.seconds)
@@ -87,6 +93,7 @@ def choose_adaptive(problem: Problem, goal: Goal) -> Scored:
         start = min(options, key=lambda option: option.harm + price * option.seconds)
         found = score(problem, improve(problem, start.plan, patterns, price, math.inf, math.inf))
         options.append(found)
+        goal = replace(goal, seconds=deadline - clock())
         dear = found.seconds > goal.seconds or found.harm <= goal.harm < math.inf
         low, high = (price, high) if dear else (low, price)
     # Plans come in steps, so use up what the best one leaves of the goal.

@@ -69,10 +69,13 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
         full_s = account.full_s + own * (fmean(key_s[chunk.shares_first :]) + finish_s)
         spent_s = account.spent_s + time.perf_counter() - started + own * (fill_s + finish_s)
         goal = Goal(seconds=settings.budget * full_s - spent_s)
-    chosen = (choose_fixed if settings.method == "fixed" else choose_adaptive)(problem, goal)
-    if settings.method == "adaptive" and settings.budget is None and settings.quality != "draft":
-        probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
-        chosen = take_bargains(problem, chosen, probes_s)
+    if settings.method == "fixed":
+        chosen = choose_fixed(problem, goal)
+    else:
+        chosen = choose_adaptive(problem, goal, time.perf_counter)
+        if settings.budget is None and settings.quality != "draft":
+            probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
+            chosen = take_bargains(problem, chosen, probes_s)
 
     errors = tile_errors_db(problem, chosen.plan)
     seconds = (time.perf_counter() - started) / len(chunk.own_frames)

@@ -57,6 +57,12 @@ def test_a_budget_is_kept_and_spent_and_beats_the_fixed_interval(change, seconds
     assert adaptive.harm <= fixed.harm * (1 + 1e-9)
 
 
+def test_the_search_pays_for_its_own_time():
+    readings = iter([10.0])
+    chosen = choose_adaptive(problem([1e-5] * TILES), Goal(seconds=5), lambda: next(readings, 12))
+    assert 2.5 < chosen.seconds <= 3
+
+
 @pytest.mark.parametrize("choose", [choose_adaptive, choose_fixed])
 def test_a_higher_quality_is_met_and_costs_more(choose):
     posed, harms = problem([1e-6, 1e-5, 1e-4, 1e-3]), [FRAMES * e for e in (5e-5, 1e-5, 1e-9)]
