@@ -23,5 +23,5 @@ $(UV):
 
 .venv/ready: pyproject.toml .python-version | $(UV)
 	@$(UV) venv --quiet --allow-existing || { echo "Python $(PYTHON_VERSION) is missing." >&2; exit 1; }
-	$(UV) pip install --quiet --python .venv --compile-bytecode --editable . --group dev
+	$(UV) pip install --quiet --python .venv --compile-bytecode --editable '.[bench]' --group dev
 	@touch $@

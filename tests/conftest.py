@@ -67,12 +67,18 @@ class Studio:
         self.said = done.stdout
         return json.loads((self.folder / "report.json").read_text())
 
-    def stock(self, blend, first=1, last=TINY["frames"], script=None, samples=None, name="stock"):
-        output = f"{self.folder}/{name}/####"
-        arguments = {"runs": [(first, last)], "samples": samples, "truth": False, "output": output}
-        run_module(
-            self.blender, "shots.blender.stock", blend=str(blend), script=script, **arguments
-        )
+    def stock(self, blend, first=1, last=TINY["frames"], script=None, name="stock"):
+        """Render Animation, with none of our code."""
+        lines = [
+            f"bpy.ops.wm.open_mainfile(filepath={str(blend)!r}, use_scripts=False)",
+            Path(script).read_text() if script else "",
+            "scene = bpy.context.scene",
+            "scene.render.use_persistent_data = True",
+            f"scene.render.filepath = {f'{self.folder}/{name}/####'!r}",
+            f"scene.frame_start, scene.frame_end = {first}, {last}",
+            "bpy.ops.render.render(animation=True)",
+        ]
+        subprocess.run([*self.blender, self.script("\n".join(lines))], check=True)
         return self.frames(name)
 
     def frames(self, name="out"):

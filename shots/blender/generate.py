@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -11,6 +12,7 @@ from mathutils import Matrix, Vector
 from .extras import CHANCES
 from .materials import colour, log_uniform, make_material, make_sky
 from .motion import animate, direction, sway
+from .turntable import add_turntable
 
 # How far the picture moves in a frame, in pixels.
 CAMERA_SPEEDS = {"slow": (0.15, 1.5), "fast": (2.0, 10.0)}
@@ -21,13 +23,15 @@ SHAPES = ("cube", "uv_sphere", "ico_sphere", "cylinder", "cone", "torus", "monke
 class Recipe:
     path: str
     seed: int
-    camera: str  # fixed, slow or fast
+    camera: str  # fixed, slow or fast; or turntable, which is a shot of its own
     width: int
     height: int
     frames: int
     samples: int
     zoom: float = 1.0  # above 1, the picture is like a crop of a larger frame
     hazards: bool = False  # allow flashes, blur, fog, a transparent film and the extras
+    extras: tuple[str, ...] = ()  # those that it has for certain, such as "walker"
+    assets: str | None = None  # a folder with .jpg textures and .hdr skies
 
 
 def add_backdrop(rng: Random, frames: int) -> None:
@@ -90,8 +94,6 @@ def add_light(rng: Random, recipe: Recipe, share: float) -> None:
     else:
         light.energy = 12 * power * place.length_squared
         light.shadow_soft_size = log_uniform(rng, 0.05, 1)
-    if recipe.hazards and rng.random() < 0.12:
-        sway(rng, lamp, recipe.frames, log_uniform(rng, 0.02, 0.4))
     if recipe.hazards and rng.random() < 0.08:
         energy, depth = light.energy, log_uniform(rng, 0.1, 2)
         flashes = {f for f in range(recipe.frames + 2) if rng.random() < 0.3}
@@ -140,14 +142,11 @@ def add_fog(rng: Random) -> None:
     bpy.context.object.data.materials.append(fog)
 
 
-def build(recipe: Recipe) -> None:
-    rng = Random(recipe.seed)
-    bpy.ops.wm.read_factory_settings(use_empty=True)
-    scene = bpy.context.scene
-    scene.render.engine = "CYCLES"
-    scene.render.resolution_x, scene.render.resolution_y = recipe.width, recipe.height
-    scene.frame_start, scene.frame_end = 1, recipe.frames
-    scene.cycles.samples = recipe.samples
+def add_random_shot(recipe: Recipe) -> None:
+    rng, scene = Random(recipe.seed), bpy.context.scene
+    for path in sorted(Path(recipe.assets).rglob("*")) if recipe.assets else []:
+        if path.suffix in (".jpg", ".hdr"):
+            bpy.data.images.load(str(path))
     scene.world = make_sky(rng)
     if recipe.hazards and rng.random() < 0.06:
         scene.render.film_transparent = True
@@ -168,10 +167,23 @@ def build(recipe: Recipe) -> None:
         scene.render.use_motion_blur = rng.random() < 0.06
         if rng.random() < 0.04:
             add_fog(rng)
-        for add, chance in CHANCES.items():
-            own = Random(f"{add.__name__} {recipe.seed}")
-            if own.random() < chance:
-                add(own, things, recipe.frames)
+    for add, chance in CHANCES.items():
+        own = Random(f"{add.__name__} {recipe.seed}")
+        if own.random() < chance * recipe.hazards or add.__name__[4:] in recipe.extras:
+            add(own, things, recipe.frames)
+
+
+def build(recipe: Recipe) -> None:
+    bpy.ops.wm.read_factory_settings(use_empty=True)
+    scene = bpy.context.scene
+    scene.render.engine = "CYCLES"
+    scene.render.resolution_x, scene.render.resolution_y = recipe.width, recipe.height
+    scene.frame_start, scene.frame_end = 1, recipe.frames
+    scene.cycles.samples = recipe.samples
+    if recipe.camera == "turntable":
+        add_turntable(recipe.frames)
+    else:
+        add_random_shot(recipe)
     bpy.context.preferences.filepaths.save_version = 0
     bpy.ops.wm.save_as_mainfile(filepath=recipe.path)
 

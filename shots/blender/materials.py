@@ -18,6 +18,12 @@ def colour(rng: Random, darkest: float = 0.05, saturation: float = 0.9) -> tuple
     return (*colorsys.hsv_to_rgb(*hsv), 1.0)
 
 
+def some_image(rng: Random, suffix: str, chance: float) -> Any:
+    """By chance, one of the pictures that the recipe's assets gave."""
+    images = [image for image in bpy.data.images if image.filepath.endswith(suffix)]
+    return rng.choice(images) if images and rng.random() < chance else None
+
+
 def add_pattern(rng: Random, tree: Any, scale: float, scroll_frames: int = 0) -> tuple[Any, Any]:
     """Add a two-colour pattern to a node tree; return its colour and its grey value."""
     place = tree.nodes.new("ShaderNodeMapping")
@@ -29,6 +35,18 @@ def add_pattern(rng: Random, tree: Any, scale: float, scroll_frames: int = 0) ->
         shift.keyframe_insert("default_value", frame=0)
         shift.default_value[0] += scroll_frames * log_uniform(rng, 0.005, 0.08)
         shift.keyframe_insert("default_value", frame=scroll_frames)
+    if photograph := some_image(rng, ".jpg", 0.45):
+        texture, shade = (
+            tree.nodes.new("ShaderNodeTexImage"),
+            tree.nodes.new("ShaderNodeHueSaturation"),
+        )
+        texture.image, texture.projection = photograph, "BOX"
+        place.inputs["Scale"].default_value = [scale / 12] * 3
+        tree.links.new(place.outputs[0], texture.inputs["Vector"])
+        tree.links.new(texture.outputs[0], shade.inputs["Color"])
+        shade.inputs["Hue"].default_value = rng.gauss(0.5, 0.1) % 1
+        shade.inputs["Value"].default_value = rng.uniform(0.8, 1.8)
+        return shade.outputs[0], texture.outputs[0]
     texture = tree.nodes.new(f"ShaderNodeTex{rng.choice(PATTERNS)}")
     tree.links.new(place.outputs[0], texture.inputs["Vector"])
     texture.inputs["Scale"].default_value = scale
@@ -82,9 +100,14 @@ def make_sky(rng: Random) -> Any:
     inputs = world.node_tree.nodes["Background"].inputs
     inputs["Color"].default_value = colour(rng, 0.4, 0.5)
     inputs["Strength"].default_value = log_uniform(rng, 0.05, 1.2)
-    if rng.random() < 0.4:
+    # The default map of 1024 px takes longer to build than a training frame to render.
+    world.cycles.sampling_method, world.cycles.sample_map_resolution = "MANUAL", 128
+    if panorama := some_image(rng, ".hdr", 0.4):
+        sky = world.node_tree.nodes.new("ShaderNodeTexEnvironment")
+        sky.image, sky.texture_mapping.rotation.z = panorama, rng.uniform(0, 6.3)
+        world.node_tree.links.new(sky.outputs[0], inputs["Color"])
+        world.cycles.sample_map_resolution = 512
+    elif rng.random() < 0.4:
         tint, _ = add_pattern(rng, world.node_tree, log_uniform(rng, 1, 10))
         world.node_tree.links.new(tint, inputs["Color"])
-        # The default map of 1024 px takes longer to build than a training frame to render.
-        world.cycles.sampling_method, world.cycles.sample_map_resolution = "MANUAL", 128
     return world

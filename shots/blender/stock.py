@@ -1,32 +1,33 @@
-"""Render frames with stock Cycles: the full render, a peer with fewer samples, or the truth."""
+"""Render frames with stock Cycles and persistent data, and time each."""
 
-import runpy
+import json
+import time
+from pathlib import Path
+from typing import Any
 
 import bpy
 
-# Any value works that no shot uses as its own.
-TRUTH_SEED = 7919
+from blender_addon.messages import Request
+from blender_addon.worker.opening import load, set_cycles_device
+
+from .prepare import change
 
 
-def main(
-    blend: str,
-    script: str | None,
-    runs: list[tuple[int, int]],  # first and last frame of each run
-    output: str,
-    samples: int | None,
-    truth: bool,
-) -> None:
-    bpy.ops.wm.open_mainfile(filepath=blend, use_scripts=False)
-    if script:
-        runpy.run_path(script, run_name="__main__")
-    scene = bpy.context.scene
+def main(blend: str, frames: list[int], folder: str, changes: dict[str, Any], device: str) -> None:
+    """Frames that the folder has already are kept."""
+    load(Request(blend))
+    scene, seconds = bpy.context.scene, []
+    set_cycles_device(scene, device)
     scene.render.use_persistent_data = True
-    scene.render.filepath = output
-    scene.cycles.samples = samples or scene.cycles.samples
-    if truth:
-        scene.cycles.samples *= 4
-        scene.cycles.use_adaptive_sampling = False
-        scene.cycles.seed = TRUTH_SEED
-    for first, last in runs:
-        scene.frame_start, scene.frame_end = first, last
-        bpy.ops.render.render(animation=True)
+    change(scene, changes)
+    for frame in frames:
+        path = Path(folder, f"{frame}.png")
+        if not path.exists():
+            started = time.perf_counter()
+            scene.frame_set(frame)
+            bpy.ops.render.render()
+            result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
+            result.save_render(f"{folder}/partial.png", scene=scene)
+            path.with_stem("partial").replace(path)
+            seconds.append(time.perf_counter() - started)
+    Path(folder, "frames.json").write_text(json.dumps(seconds))
