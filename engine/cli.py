@@ -1,5 +1,6 @@
 """The `inbetween` command."""
 
+import gc
 import signal
 import sys
 from argparse import ArgumentParser
@@ -37,6 +38,7 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         flags.run(flags)
+        gc.freeze()  # Collecting torch's and numba's objects would add most of a second.
     except (InbetweenError, OSError) as error:
         sys.exit(f"inbetween: {error}")
     except KeyboardInterrupt:

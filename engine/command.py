@@ -42,11 +42,13 @@ def check_outputs(worker: Worker, shot: Shot, report: Path | None) -> None:
 def choose_device(name: str, threads: int | None) -> str:
     # Imported here, so that it loads while Blender starts and a bad flag need not wait for it.
     import numba
+    import OpenEXR
     import torch
 
     if threads:
         torch.set_num_threads(threads)
         numba.set_num_threads(min(threads, numba.get_num_threads()))
+    OpenEXR.set_global_thread_count(torch.get_num_threads())
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     found = accelerator.type if accelerator else "cpu"
     if name not in ("auto", "cpu", found):

@@ -73,8 +73,8 @@ def add_render_flags(parser: ArgumentParser) -> None:
         help="added error 38, 43 (default) or 48 dB below peak")  # fmt: skip
     add("--budget", type=share, metavar="SHARE", help="spend this share of the full render's time")
     add = group.add_argument
-    add("--method", choices=("adaptive", "fixed"), default=Settings.method,
-        help="fixed: whole keyframes at an even interval")  # fmt: skip
+    add("--method", choices=("adaptive", "even", "fixed"), default=Settings.method,
+        help="even, fixed: whole keyframes at an even interval")  # fmt: skip
     add("--features-only", action="store_true", help="ignore the probes' colour")
     add("--tile", type=whole_number(16, 65536), default=Settings.tile, metavar="PIXELS")
 

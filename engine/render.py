@@ -65,6 +65,6 @@ def denoise(worker: Worker, passes: Passes, exact: bool) -> NDArray[np.float32]:
     path = worker.exchange / "denoise.npy"
     planes = np.stack([passes["Combined"][..., :3], *(passes[name] for name in GUIDES)])
     # Cycles holds rows from the bottom, and the denoiser is not symmetric.
-    np.save(path, planes[:, ::-1])
+    np.save(path, np.ascontiguousarray(planes[:, ::-1]))
     worker.call("denoise", path=str(path), prefilter=None if exact else "FAST")
     return np.concatenate([np.load(path)[::-1], passes["Combined"][..., 3:]], axis=-1)

@@ -38,6 +38,6 @@ class Settings:
         """The samples that a tile can have: the probe's, each reduced tile's, a key tile's."""
         probe = self.probe_samples(key_samples)
         reduced = [probe + probe * 2**power for power in range(1, 6)]
-        if self.features_only or self.method == "fixed":
+        if self.features_only or self.method != "adaptive":
             reduced = []
         return [probe, *(count for count in reduced if count < 0.4 * key_samples), key_samples]

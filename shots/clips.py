@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from random import Random
 
@@ -13,84 +14,110 @@ from blender_addon.messages import Request
 from engine.blender import Worker, find_blender, run_module
 from engine.exr import Passes
 from engine.files import atomic
+from engine.fill.sources import POOL_REACH
 from engine.render import GUIDES, averaged, denoise, trace
 from shots.cache import CACHE
 
 # Lower seeds are left to the benchmark and the tests.
 FIRST_SEED = 1000
-SIZE = 64
-RICH_FRAMES = 4
-BATCH = 20  # shots that one start of Blender builds
+KEYFRAMES = 3  # beside the two frames that have a truth
+# How often a shot has each sample count.
+SAMPLES = {16: 6, 32: 16, 64: 70, 128: 64, 256: 40, 512: 3, 1024: 1, 4096: 0.2}
+BATCH = 10  # shots that one start of Blender builds
 
 
-def recipe(seed: int, folder: Path) -> dict[str, object]:
+def recipe(seed: int, folder: Path, size: int) -> dict[str, object]:
     rng = Random(f"recipe {seed}")
-    camera = rng.choices(("fixed", "slow", "fast"), (4, 4, 2))[0]
+    camera = rng.choices(("fixed", "slow", "fast"), (35, 45, 20))[0]
     return {
         "path": str(folder / f"{seed}.blend"),
         "seed": seed,
         "camera": camera,
-        "width": SIZE,
-        "height": SIZE,
-        "frames": rng.randint(5, 9) if camera == "fast" else rng.randint(6, 25),
-        "samples": rng.choice((64, 128, 256, 256)),
-        "zoom": rng.choice((1.5, 3, 4, 4, 6, 12)),
+        "width": size,
+        "height": size,
+        "frames": rng.randint(7, 11) if camera == "fast" else rng.randint(7, 25),
+        "samples": rng.choices(list(SAMPLES), list(SAMPLES.values()))[0],
+        # As a crop of a frame that is this wide.
+        "zoom": rng.choice((128, 192, 256, 256, 384, 512, 1024)) / size,
         "hazards": True,
     }
 
 
-def render_clip(worker: Worker, blend: Path, seed: int) -> dict[str, np.ndarray]:
-    """A probe of each frame, and of a few rich frames a reduced and a key render too."""
+def render_clip(worker: Worker, request: Request, seed: int) -> dict[str, np.ndarray]:
+    """The truth of two frames in a row, and all that a plan could give the fill to make them."""
     rng = Random(f"clip {seed}")
-    shot = worker.open(Request(str(blend)))
-    probe_samples = max(2, shot.samples // rng.choice((64, 32, 32, 32, 16, 16, 8)))
+    shot = worker.open(request)
+    probe_samples = min(max(shot.samples // rng.choice((64, 32, 32, 32, 16, 16, 8)), 1), 32)
     same_seed = shot.fixed_camera and rng.random() < 0.85
-    rich = sorted(rng.sample(shot.frames, RICH_FRAMES))
+    first = rng.choice(shot.frames[:-1])
+    pair = [first, first + 1]
+    others = [frame for frame in shot.frames if frame not in pair]
+    keys = pair + rng.sample(others, min(KEYFRAMES, len(others)))
+    usual = rng.choice((1, 2, 2, 4, 4, 8))
     found: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def keep(kind: str, passes: Passes, samples: int) -> None:
-        passes = passes | {"Denoised": denoise(worker, passes, exact=kind == "key")}
-        for name in ["Combined", "Denoised", *GUIDES] + ["Vector"] * (kind == "probe"):
+        passes = passes | {"Denoised": denoise(worker, passes, exact=kind in ("key", "truth"))}
+        names = ["Combined", *GUIDES] * (kind != "truth") + ["Vector"] * (kind == "probe")
+        for name in ["Denoised", *names]:
             found[f"{kind}.{name}"].append(passes[name].clip(-6e4, 6e4).astype(np.float16))
         found[f"{kind}.Depth"].append(passes["Depth"])
         found[f"{kind}.samples"].append(np.array(samples))
+        found[f"{kind}.frames"].append(np.array(frame - shot.frames[0]))
 
     for frame in shot.frames:
         probe = trace(worker, frame, probe_samples, seed=1 if same_seed else frame).passes
         keep("probe", probe, probe_samples)
-        if frame in rich:
-            more = shot.samples // rng.choice((16, 8, 8, 4))
+        if -POOL_REACH <= frame - first <= POOL_REACH + 1:
+            # Plans tend to give a place the same count on frame after frame.
+            times = usual if rng.random() < 0.7 else rng.choice((1, 2, 4, 8, 16))
+            more = min(probe_samples * times, shot.samples // 2)
             extra = trace(worker, frame, more, seed=100 + frame).passes
             total = probe_samples + more
             keep("reduced", averaged(probe, extra, more / total), total)
-            # A seed each, or a target would share its noise with the keys that it is made from.
-            keep("key", trace(worker, frame, shot.samples, seed=200 + frame).passes, shot.samples)
-    return {name: np.stack(frames) for name, frames in found.items()} | {
-        "rich": np.array(rich) - shot.frames[0],
-        "same_seed": np.array(same_seed),
-    }
+        if frame in keys:
+            keep("key", trace(worker, frame, None).passes, shot.samples)
+        if frame in pair:
+            # Half a benchmark's truth: its noise is independent, so it only slows learning.
+            samples = min(max(2 * shot.samples, 256), 4096)
+            keep("truth", trace(worker, frame, samples, seed=200 + frame).passes, samples)
+    clip = {name: np.stack(frames) for name, frames in found.items()}
+    return clip | {"same_seed": np.array(same_seed)}
+
+
+def render_batch(seeds: list[int], flags: argparse.Namespace) -> None:
+    blender = find_blender(None)
+    with Worker(blender) as worker:
+        assets = {"assets": flags.assets and str(flags.assets.absolute())}
+        recipes = [recipe(seed, worker.exchange, flags.size) | assets for seed in seeds]
+        run_module(blender, "shots.blender.generate", recipes=recipes)
+        for seed in seeds:
+            started, blend = time.perf_counter(), str(worker.exchange / f"{seed}.blend")
+            request = Request(blend, threads=flags.threads, cycles_device=flags.cycles_device)
+            clip = render_clip(worker, request, seed)
+            with atomic(flags.folder / f"{seed}.safetensors") as partial:
+                save_file(clip, partial)
+            print(f"clip {seed}: {time.perf_counter() - started:.1f} s", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=98, help="clips to have in all")
-    parser.add_argument("--folder", type=Path, default=CACHE / "clips")
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    seeds = range(FIRST_SEED, FIRST_SEED + arguments.count)
-    missing = [seed for seed in seeds if not (arguments.folder / f"{seed}.safetensors").exists()]
-    blender = find_blender(None)
-    for start in range(0, len(missing), BATCH):
-        batch = missing[start : start + BATCH]
-        with Worker(blender) as worker:
-            recipes = [recipe(seed, worker.exchange) for seed in batch]
-            run_module(blender, "shots.blender.generate", recipes=recipes)
-            for seed in batch:
-                started = time.perf_counter()
-                clip = render_clip(worker, worker.exchange / f"{seed}.blend", seed)
-                with atomic(arguments.folder / f"{seed}.safetensors") as partial:
-                    save_file(clip, partial)
-                print(f"clip {seed}: {time.perf_counter() - started:.1f} s", flush=True)
+    add = parser.add_argument
+    add("--count", type=int, default=400, help="clips to have in all")
+    add("--size", type=int, default=64, help="of a side in pixels, a multiple of 16")
+    add("--folder", type=Path, default=CACHE / "clips")
+    add("--assets", type=Path, help="a folder with .jpg textures and .hdr skies")
+    add("--cycles-device", type=str.upper, help="such as CUDA")
+    add("--jobs", type=int, default=1, help="Blenders at a time")
+    add("--threads", type=int, help="for each Blender")
+    flags = parser.parse_args()
+    flags.folder.mkdir(parents=True, exist_ok=True)
+    seeds = range(FIRST_SEED, FIRST_SEED + flags.count)
+    missing = [seed for seed in seeds if not (flags.folder / f"{seed}.safetensors").exists()]
+    with ProcessPoolExecutor(flags.jobs) as pool:
+        parts = [missing[start : start + BATCH] for start in range(0, len(missing), BATCH)]
+        for batch in [pool.submit(render_batch, part, flags) for part in parts]:
+            batch.result()
 
 
 if __name__ == "__main__":

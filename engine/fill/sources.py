@@ -14,7 +14,7 @@ from engine.networks.colour import encode_rgba
 
 POOL_REACH = 4  # frames each way
 DARKEST_ALBEDO = 0.08  # added before dividing; encoded
-MOST_SAMPLES = 256  # in a training clip; the networks are told no larger counts
+MOST_SAMPLES = 1024  # few training clips have more, so the networks are told no larger counts
 SOURCES, EVIDENCE = 12, 34
 # Sources are: own (2), pooled (2), then each way the next frame (1) and the key tile (3).
 KEY_SOURCES = (5, 7, 9, 11)  # those with no probe colour in them
@@ -60,7 +60,7 @@ def from_key_tiles(
         way = [stop.miss, stop.worst_miss, stop.phase, stop.outside, distance]
         taken = torch.where(hit, torch.cat([fetch(image, stop.points, "bicubic"), *way]), taken)
         found |= hit
-        if (found | own.key).all():
+        if found.all():
             break
     colour, probe, surface, miss, worst_miss, rest = taken.split([4, 4, 7, 1, 1, 3])
     gain = (own.surface[:3] + DARKEST_ALBEDO) / (surface[:3].clamp(min=0) + DARKEST_ALBEDO)

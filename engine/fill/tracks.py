@@ -36,10 +36,15 @@ def pixel_grid(like: Tensor) -> Tensor:  # [..., H, W] -> [2, H, W]
     return torch.stack(torch.meshgrid(axes[1], axes[0], indexing="xy"))
 
 
+def normalised(points: Tensor, image: Tensor) -> Tensor:  # [2, h, w] -> [h, w, 2]
+    """As `grid_sample` takes them."""
+    size = points.new_tensor([image.shape[-1], image.shape[-2]])
+    return (2 * points.permute(1, 2, 0) + 1) / size - 1
+
+
 def fetch(image: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
     """Read an image [C, H, W] at points [2, h, w]."""
-    size = points.new_tensor([image.shape[2], image.shape[1]])
-    grid = (2 * points.permute(1, 2, 0) + 1) / size - 1
+    grid = normalised(points, image)
     return grid_sample(image[None], grid[None], mode, "border", align_corners=False)[0]
 
 

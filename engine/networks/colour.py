@@ -29,4 +29,5 @@ def encode_rgba(linear: Tensor) -> Tensor:  # [4, H, W]
 
 def displayed(encoded: Tensor) -> Tensor:
     """Roughly what a view transform shows. Errors are measured on this."""
-    return WHITE * torch.tanh(encoded / WHITE)
+    # Float outputs get graded, so no highlight is beyond caring.
+    return 0.96 * WHITE * torch.tanh(encoded / WHITE) + 0.04 * encoded

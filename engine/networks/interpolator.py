@@ -19,8 +19,8 @@ NOTICEABLE = 0.02
 @dataclass(frozen=True)
 class InterpolatorConfig:
     encoder: int = 8
-    trunk: tuple[int, ...] = (32, 48, 64, 64)  # widths, each level at half the size of the last
-    windows: tuple[int, ...] = (1, 1, 1)  # for each frequency band, from the finest
+    trunk: tuple[int, ...] = (32, 48, 64, 96)  # widths, each level at half the size of the last
+    windows: tuple[int, ...] = (1, 1, 1, 1)  # for each frequency band, from the finest
     key_size: int = 2
 
 
@@ -70,7 +70,7 @@ class Band(nn.Module):
 
     def __init__(self, width: int, key_size: int, window: int) -> None:
         super().__init__()
-        self.window, self.sizes = window, [key_size, SOURCES, SOURCES]
+        self.window, self.sizes = window, [key_size, SOURCES, SOURCES, SOURCES]
         self.head = conv(width, sum(self.sizes), 1)
         self.keys = nn.Parameter(torch.randn(key_size, 3) / 3)
 
@@ -80,11 +80,23 @@ class Band(nn.Module):
         gaps: Tensor,  # [B, SOURCES, 4, H, W]
         mask: Tensor,  # [B, SOURCES, H, W]
     ) -> Tensor:  # [B, 4, H, W]
-        queries, scales, biases = (
-            self.head(relu(features)).float().contiguous().split(self.sizes, 1)
-        )
+        queries, scales, biases, slopes = self.read(features)
+        # A softmax stays between its sources. Slopes go beyond them, which undoes a fetch's blur.
+        beyond = (slopes[:, :, None] * gaps).sum(1) / 4
+        return self.blend(queries, scales, biases, gaps, mask) + beyond
+
+    def read(self, features: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.head(relu(features)).float().contiguous().split(self.sizes, 1))
+
+    def keys_of(self, gaps: Tensor) -> Tensor:  # [B, SOURCES, key size, H, W]
         with torch.autocast(gaps.device.type, enabled=False):
-            keys = (self.keys @ squash(gaps[:, :, :3]).flatten(3)).unflatten(3, mask.shape[2:])
+            keys: Tensor = self.keys @ squash(gaps[:, :, :3]).flatten(3)
+        return keys.view(*keys.shape[:3], *gaps.shape[3:])
+
+    def blend(
+        self, queries: Tensor, scales: Tensor, biases: Tensor, gaps: Tensor, mask: Tensor
+    ) -> Tensor:
+        keys = self.keys_of(gaps)
         if self.window > 1:
             # A pixel's place joins its key, so that a large scale keeps to the window's centre.
             place = 2 * pixel_grid(gaps)
@@ -94,7 +106,7 @@ class Band(nn.Module):
 
 
 class Interpolator(nn.Module):
-    def __init__(self, config: InterpolatorConfig) -> None:
+    def __init__(self, config: InterpolatorConfig, band: type[Band] = Band) -> None:
         super().__init__()
         self.config, width = config, config.encoder
         self.partial_encoder = nn.Sequential(conv(6, width), nn.ReLU(), conv(width, width, 1))
@@ -102,7 +114,7 @@ class Interpolator(nn.Module):
         self.full_encoder = nn.Sequential(conv(9, width), nn.ReLU(), conv(width, width, 1))
         self.trunk = Trunk(4 * (SOURCES - 1) + 3 + EVIDENCE + 3 * width, config.trunk)
         self.bands = nn.ModuleList(
-            Band(trunk, config.key_size, window)
+            band(trunk, config.key_size, window)
             for trunk, window in zip(config.trunk, config.windows, strict=False)
         )
 
@@ -135,5 +147,7 @@ class Interpolator(nn.Module):
         blend = blends.pop()
         for finer in reversed(blends):
             blend = finer + double(blend, finer)
-        # Bands that choose differently can ring; no source, no such colour.
-        return base + torch.clamp(blend, gaps.amin(1), gaps.amax(1))
+        # Bands that choose differently can ring, so stay near the colours that the sources have.
+        least, most = gaps.amin(1), gaps.amax(1)
+        slack = ((most - least) / 4).clamp(max=0.05)
+        return base + torch.clamp(blend, least - slack, most + slack)

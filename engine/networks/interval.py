@@ -27,8 +27,8 @@ TYPICAL_LOG_ERROR = -10.0
 
 @dataclass(frozen=True)
 class IntervalConfig:
-    fine: int = 16  # width at the points
-    coarse: int = 32  # width at the cells
+    fine: int = 24  # width at the points
+    coarse: int = 48  # width at the cells
 
 
 class Digest(NamedTuple):
@@ -46,26 +46,37 @@ class OwnError(NamedTuple):
     noise: Tensor  # the probe's squared error
     falloff: Tensor  # the power of the samples by which that falls
     pooling: Tensor  # what a sample of a neighbouring frame is worth here
+    shared: Tensor  # the error against the truth that a key tile has too, beyond its noise
+
+
+def key_error[Number: (float, Tensor)](
+    noise: Number,
+    falloff: Number,
+    key_samples: Number,  # in probes' worth
+) -> Number:
+    """A key tile's squared error against the truth."""
+    error: Number = noise * key_samples**-falloff
+    return error
 
 
 def fill_error[Number: (float, Tensor)](
     noise: Number,
     falloff: Number,
     pooling: Number,
+    floor: Number,  # from `key_error`
     samples: Number,  # this and the next three in probes' worth; none in features-only mode
     previous: Number,  # the samples of the frame before
     following: Number,
     key_samples: Number,
     before: Number,  # the mismatch with the key tile on each side; infinite where there is none
     after: Number,
-) -> tuple[Number, Number]:
-    """A filled cell's squared error against the truth, and a key tile's. Precisions add up."""
-    floor = noise * key_samples**-falloff
+) -> Number:
+    """A filled cell's squared error against the truth. Precisions add up."""
     # A neighbour's samples count for less as they near a key tile's, which is a source itself.
     neighbours = previous / (1 + 4 * previous / key_samples)
     neighbours += following / (1 + 4 * following / key_samples)
-    own = (samples + pooling * neighbours + 1e-9) ** falloff / noise
-    return 1 / (own + 1 / (floor + before) + 1 / (floor + after)), floor
+    own: Number = (samples + pooling * neighbours + 1e-9) ** falloff / noise
+    return 1 / (own + 1 / (floor + before) + 1 / (floor + after))
 
 
 def digest(frame: Frame, setting: Setting) -> Digest:
@@ -143,7 +154,7 @@ class Tower(nn.Module):
         super().__init__()
         fine, coarse = config.fine, config.coarse
         self.entry, self.fine = conv(inputs, fine, 1), conv(fine, fine)
-        self.middle, self.coarse = conv(fine, coarse, 1), conv(coarse, coarse, 1)
+        self.middle, self.coarse = conv(fine, coarse, 1), conv(coarse, coarse)
         self.local, self.wide = conv(fine, outputs, 1), conv(coarse, outputs, 1)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -159,7 +170,7 @@ class IntervalNetwork(nn.Module):
     def __init__(self, config: IntervalConfig) -> None:
         super().__init__()
         self.config = config
-        self.own_tower = Tower(OWN_FEATURES + PAIR_FEATURES, 3, config)
+        self.own_tower = Tower(OWN_FEATURES + PAIR_FEATURES, 4, config)
         self.pair_tower = Tower(OWN_FEATURES + PAIR_FEATURES, 1, config)
 
     def own_error(
@@ -167,10 +178,12 @@ class IntervalNetwork(nn.Module):
         features: Tensor,  # [B, OWN_FEATURES, h, w]
         neighbours: Tensor,  # [B, PAIR_FEATURES, h, w], from `adjacent`
     ) -> OwnError:
-        noise, falloff, pooling = self.own_tower(torch.cat([features, neighbours], 1)).unbind(1)
+        logs = self.own_tower(torch.cat([features, neighbours], 1))
+        noise, shared = (logs[:, :2] + TYPICAL_LOG_ERROR).exp().unbind(1)
+        falloff, pooling = logs[:, 2:].unbind(1)
         # Plain averaging gives a power of 1, and a denoiser about a half.
         falloff = 0.35 + 0.65 * (falloff / 3).sigmoid()
-        return OwnError((noise + TYPICAL_LOG_ERROR).exp(), falloff, 2 * (pooling - 1).sigmoid())
+        return OwnError(noise, falloff, 4 * (pooling - 2).sigmoid(), shared / 10)
 
     def mismatch(self, features: Tensor, pairs: Tensor) -> Tensor:  # [B, cells down, across]
         logs: Tensor = self.pair_tower(torch.cat([features, pairs], 1))[:, 0]

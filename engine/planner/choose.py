@@ -66,11 +66,14 @@ def whole_frames(problem: Problem, patterns: Levels) -> list[Scored]:
     return [score(problem, pattern[:, None].repeat(tiles, 1)) for pattern in patterns]
 
 
-def choose_fixed(problem: Problem, goal: Goal) -> Scored:
-    """The baseline of Briedis et al.: whole keyframes at an even interval."""
+def choose_fixed(problem: Problem, goal: Goal, to_ends: bool = True) -> Scored:
+    """Whole keyframes at an even interval. With `to_ends`, the baseline of Briedis et al."""
     count, _, levels = problem.costs.tracing.shape
     keys = list(range(min(count, 2), count + 1))
-    return goal.best(whole_frames(problem, even_patterns(count, levels, keys, to_ends=True)))
+    patterns = (
+        even_patterns(count, levels, keys, to_ends=True) if to_ends else all_patterns(problem)
+    )
+    return goal.best(whole_frames(problem, patterns))
 
 
 def choose_adaptive(
@@ -111,8 +114,7 @@ def take_bargains(problem: Problem, chosen: Scored, spent_s: float) -> Scored:
 
     The first key tiles of a calm shot gain several dB, and cover a forecast that was too hopeful.
     """
-    noise, falloff, _ = np.moveaxis(problem.forecast.own, -1, 0)
-    floor = (noise * problem.samples[-1] ** -falloff * problem.forecast.area).sum()
+    floor = (problem.floors * problem.forecast.area).sum()
     patterns = all_patterns(problem)
     options = [chosen, *whole_frames(problem, patterns)]
 

@@ -15,7 +15,7 @@ from engine.tiles import Grid
 
 
 class Forecast(NamedTuple):
-    own: NDArray[np.float32]  # [T, cells, 3], as in OwnError
+    own: NDArray[np.float32]  # [T, cells, 3]: noise, falloff and pooling, as in OwnError
     mismatch: NDArray[np.float32]  # [T, cells, T], with a key tile in each other frame
     lands: NDArray[np.int32]  # [T, cells, T], the tile that the cell's motion leads to there
     area: NDArray[np.float64]  # [cells], shares of the frame
@@ -39,7 +39,7 @@ def forecast(
         stops = tracks(digests, index)
         pairs = pair_features(digests, index, stops)
         errors = network.own_error(features[None], adjacent(pairs, index, stops)[None])
-        own[index] = torch.stack(errors, -1).view(cells, 3).cpu().numpy()
+        own[index] = torch.stack(errors[:3], -1).view(cells, 3).cpu().numpy()
         lands[index, :, index] = tile_of_cells(points)
         mismatches = network.mismatch(features.expand(len(pairs), -1, -1, -1), pairs)
         for stop, errors_there in zip(stops, mismatches, strict=True):

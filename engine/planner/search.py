@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.networks.interval import fill_error
+from engine.networks.interval import fill_error, key_error
 from engine.planner.forecast import Forecast
 
 type Levels = NDArray[np.int64]
@@ -14,7 +14,6 @@ type Floats = NDArray[np.float64]
 
 # An error of this size counts double, so that a small bad patch cannot hide in a good mean.
 GLARING = 10**-2.9
-MOST_SWEEPS = 4
 
 _fill_error = numba.njit(fill_error, fastmath=True)
 
@@ -32,6 +31,7 @@ class Problem(NamedTuple):
     forecast: Forecast
     costs: Costs
     samples: Floats  # [levels], in probes' worth
+    floors: Floats  # [T, cells], the full render's error
     columns: int
     forced: NDArray[np.bool_]  # [T], frames that must be whole keys
     # The cells, as frame * cells + cell, whose tracks cross tile n = frame * tiles + tile,
@@ -47,11 +47,15 @@ def pose(
     crossed = (forecast.lands + np.arange(count) * tiles).ravel()
     watchers = np.argsort(crossed, kind="stable") // count
     starts = np.concatenate([[0], np.bincount(crossed, minlength=count * tiles).cumsum()])
-    return Problem(forecast, costs, samples, columns, forced, watchers, starts)
+    noise, falloff, _ = np.moveaxis(forecast.own, -1, 0)
+    floors = key_error(noise, falloff, samples[-1])
+    return Problem(forecast, costs, samples, floors, columns, forced, watchers, starts)
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")
-def _added_error(forecast: Forecast, samples: Floats, plan: Levels, frame: int, cell: int) -> float:
+def _added_error(
+    forecast: Forecast, samples: Floats, floor: float, plan: Levels, frame: int, cell: int
+) -> float:
     key, count, lands = len(samples) - 1, len(plan), forecast.lands
     level = plan[frame, lands[frame, cell, frame]]
     if level == key:
@@ -74,8 +78,9 @@ def _added_error(forecast: Forecast, samples: Floats, plan: Levels, frame: int, 
         previous = following = 0.0
     own = forecast.own
     noise, falloff, pooling = own[frame, cell, 0], own[frame, cell, 1], own[frame, cell, 2]
-    error, floor = _fill_error(
-        noise, falloff, pooling, samples[level], previous, following, samples[key], before, after
+    mine, most = samples[level], samples[key]
+    error = _fill_error(
+        noise, falloff, pooling, floor, mine, previous, following, most, before, after
     )
     # Smoothly error - floor, or zero: a fill may match a key tile, but do not count on it.
     return float(error**3 / (error * error + error * floor + floor * floor))
@@ -85,7 +90,10 @@ def _added_error(forecast: Forecast, samples: Floats, plan: Levels, frame: int, 
 def cell_errors(problem: Problem, plan: Levels) -> Floats:  # [T, cells]
     errors = np.empty(problem.forecast.lands.shape[:2])
     for frame, cell in np.ndindex(errors.shape):
-        errors[frame, cell] = _added_error(problem.forecast, problem.samples, plan, frame, cell)
+        floor = problem.floors[frame, cell]
+        errors[frame, cell] = _added_error(
+            problem.forecast, problem.samples, floor, plan, frame, cell
+        )
     return errors
 
 
@@ -156,43 +164,44 @@ def improve(
     errors = cell_errors(problem, plan).ravel()
     seen = np.zeros(count * cells, np.bool_)
     touched, new_errors = np.empty(count * cells, np.int64), np.empty(count * cells)
-    for _ in range(MOST_SWEEPS):
-        improved = False
-        for move in range(tiles * len(patterns) + count * (tiles + 1) * (len(samples) + 1)):
-            first, end, first_tile, end_tile = _propose(plan, trial, patterns, len(samples), move)
-            harm, seconds, size = 0.0, 0.0, 0
-            for frame in range(first, end):
-                changed = False
-                for tile in range(first_tile, end_tile):
-                    if problem.forced[frame]:
-                        trial[frame, tile] = plan[frame, tile]
-                    if trial[frame, tile] == plan[frame, tile]:
-                        continue
-                    changed, n = True, frame * tiles + tile
-                    for slot in range(problem.starts[n], problem.starts[n + 1]):
-                        watcher = problem.watchers[slot]
-                        if not seen[watcher]:
-                            seen[watcher], touched[size] = True, watcher
-                            size += 1
-                if changed:
-                    seconds += frame_seconds(costs, problem.columns, trial, frame)
-                    seconds -= frame_seconds(costs, problem.columns, plan, frame)
+    # One sweep: more would gain under 3% and take three times as long.
+    for move in range(tiles * len(patterns) + count * (tiles + 1) * (len(samples) + 1)):
+        first, end, first_tile, end_tile = _propose(plan, trial, patterns, len(samples), move)
+        harm, seconds, size = 0.0, 0.0, 0
+        for frame in range(first, end):
+            changed = False
+            for tile in range(first_tile, end_tile):
+                if problem.forced[frame]:
+                    trial[frame, tile] = plan[frame, tile]
+                if trial[frame, tile] == plan[frame, tile]:
+                    continue
+                changed, n = True, frame * tiles + tile
+                # Only a key tile is felt beyond the next frame.
+                keyed = max(trial[frame, tile], plan[frame, tile]) == len(samples) - 1
+                reach = count if keyed else 1
+                low, high = (frame - reach) * cells, (frame + reach + 1) * cells
+                for slot in range(problem.starts[n], problem.starts[n + 1]):
+                    watcher = problem.watchers[slot]
+                    if low <= watcher < high and not seen[watcher]:
+                        seen[watcher], touched[size] = True, watcher
+                        size += 1
+            if changed:
+                seconds += frame_seconds(costs, problem.columns, trial, frame)
+                seconds -= frame_seconds(costs, problem.columns, plan, frame)
+        for i in range(size):
+            frame, cell = divmod(touched[i], cells)
+            floor = problem.floors[frame, cell]
+            new_errors[i] = _added_error(forecast, samples, floor, trial, frame, cell)
+            harm += forecast.area[cell] * (_harm(new_errors[i]) - _harm(errors[touched[i]]))
+            seen[touched[i]] = False
+        better = harm + price * seconds < -1e-6 * price
+        keep = better and harm <= spare_harm and seconds <= spare_seconds
+        if keep:
+            spare_harm, spare_seconds = spare_harm - harm, spare_seconds - seconds
             for i in range(size):
-                frame, cell = divmod(touched[i], cells)
-                new_errors[i] = _added_error(forecast, samples, trial, frame, cell)
-                harm += forecast.area[cell] * (_harm(new_errors[i]) - _harm(errors[touched[i]]))
-                seen[touched[i]] = False
-            better = harm + price * seconds < -1e-6 * price
-            keep = better and harm <= spare_harm and seconds <= spare_seconds
-            if keep:
-                improved = True
-                spare_harm, spare_seconds = spare_harm - harm, spare_seconds - seconds
-                for i in range(size):
-                    errors[touched[i]] = new_errors[i]
-            source, copy = (trial, plan) if keep else (plan, trial)
-            for frame in range(first, end):
-                for tile in range(first_tile, end_tile):
-                    copy[frame, tile] = source[frame, tile]
-        if not improved:
-            break
+                errors[touched[i]] = new_errors[i]
+        source, copy = (trial, plan) if keep else (plan, trial)
+        for frame in range(first, end):
+            for tile in range(first_tile, end_tile):
+                copy[frame, tile] = source[frame, tile]
     return plan

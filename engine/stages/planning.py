@@ -20,6 +20,7 @@ from engine.stages.tracing import read_frame
 
 # Forecasts are uncertain, so aim this far above the quality, in dB.
 MARGIN_DB = 1.0
+BUDGET_SLACK = 0.05  # the share by which a budget may be passed without a word
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,18 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
         full_s = account.full_s + own * (fmean(key_s[chunk.shares_first :]) + finish_s)
         spent_s = account.spent_s + time.perf_counter() - started + own * (fill_s + finish_s)
         goal = Goal(seconds=settings.budget * full_s - spent_s)
-    if settings.method == "fixed":
-        chosen = choose_fixed(problem, goal)
+    searching = time.perf_counter()
+    if settings.method != "adaptive":
+        chosen = choose_fixed(problem, goal, to_ends=settings.method == "fixed")
     else:
         chosen = choose_adaptive(problem, goal, time.perf_counter)
         if settings.budget is None and settings.quality != "draft":
             probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
             chosen = take_bargains(problem, chosen, probes_s)
 
+    # A budget that the search itself used up is overspent too.
+    late = chosen.seconds + time.perf_counter() - searching - goal.seconds
+    over_budget = settings.budget is not None and late > BUDGET_SLACK * settings.budget * full_s
     errors = tile_errors_db(problem, chosen.plan)
     seconds = (time.perf_counter() - started) / len(chunk.own_frames)
     # The last frame's record marks the chunk as planned.
@@ -89,5 +94,5 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
             predicted_error_db=errors[index],
             planned_s=frame_seconds(costs, problem.columns, chosen.plan, index),
             key_s=key_s[index],
-            over_budget=not goal.met(chosen),
+            over_budget=bool(over_budget),
         )

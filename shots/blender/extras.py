@@ -17,7 +17,6 @@ def add_interior(rng: Random, things: list[Any], frames: int) -> None:
     """A roof, and many small lamps that are meshes: noisy, mostly indirect light."""
     bpy.ops.mesh.primitive_plane_add(size=40, location=(0, 0, 7.5))
     bpy.context.object.data.materials.append(make_material(rng, frames, backdrop=True))
-    bpy.context.scene.cycles.max_bounces = 3  # Or it would take three other clips' time.
     count, power = rng.randint(4, 20), log_uniform(rng, 60, 600)
     for _ in range(count):
         lamp = bpy.data.materials.new("Lamp")

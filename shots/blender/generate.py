@@ -142,6 +142,14 @@ def add_fog(rng: Random) -> None:
     bpy.context.object.data.materials.append(fog)
 
 
+def economise(rng: Random, cycles: Any) -> None:
+    """Training gains more from many shots than from dear ones."""
+    cycles.diffuse_bounces, cycles.glossy_bounces, cycles.max_bounces = rng.choice((1, 2)), 3, 5
+    cycles.use_light_tree = rng.random() < 0.25
+    if {"Fur", "Fog"} & {*bpy.data.objects.keys(), *bpy.data.materials.keys()}:
+        cycles.samples = min(cycles.samples, 64)
+
+
 def add_random_shot(recipe: Recipe) -> None:
     rng, scene = Random(recipe.seed), bpy.context.scene
     for path in sorted(Path(recipe.assets).rglob("*")) if recipe.assets else []:
@@ -171,6 +179,8 @@ def add_random_shot(recipe: Recipe) -> None:
         own = Random(f"{add.__name__} {recipe.seed}")
         if own.random() < chance * recipe.hazards or add.__name__[4:] in recipe.extras:
             add(own, things, recipe.frames)
+    if recipe.hazards:
+        economise(rng, scene.cycles)
 
 
 def build(recipe: Recipe) -> None:

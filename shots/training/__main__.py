@@ -30,10 +30,11 @@ def main() -> None:
     add("--clips", type=Path, default=CACHE / "clips")
     add("--run", type=Path, default=CACHE / "training", help="folder for checkpoints")
     add("--weights", type=Path, default=weights.INTERPOLATOR.parent, help="folder for the results")
-    add("--interpolator-steps", type=int, default=3000, help="0 keeps the present weights")
-    add("--interval-steps", type=int, default=2000, help="0 keeps the present weights")
-    add("--batch", type=int, default=8, help="examples a step; the interval network takes 4x")
-    add("--cases", type=int, default=24, help="fills to measure in each clip")
+    add("--interpolator-steps", type=int, default=20_000, help="0 keeps the present weights")
+    add("--interval-steps", type=int, default=5000, help="0 keeps the present weights")
+    add("--fine-tune", action="store_true", help="start the interpolator from its present weights")
+    add("--batch", type=int, default=4, help="pairs of frames a step; 8x for the interval network")
+    add("--plans", type=int, default=6, help="plans whose fills are measured in each clip")
     add("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
     add("--interpolator-config", type=json.loads, default={}, help="widths, as JSON")
     add("--interval-config", type=json.loads, default={}, help="widths, as JSON")
@@ -49,23 +50,31 @@ def main() -> None:
 
     if steps := arguments.interpolator_steps:
         filler = Interpolator(InterpolatorConfig(**arguments.interpolator_config)).to(device)
-        loss = interpolator.validator(held_out, device)
+        if arguments.fine_tune:
+            filler = weights.load_interpolator(filler_path).to(device).requires_grad_()
+        validate = interpolator.validator(held_out, device)
+
+        def loss(network: Interpolator) -> float:
+            return validate(network)[0]
+
         checkpoint = arguments.run / "interpolator.pt"
         interpolator.fit(filler, clips, lambda: loss(filler), steps, batch, checkpoint)
         keep_if_better(filler, filler_path, weights.load_interpolator, loss)
 
     if steps := arguments.interval_steps:
         filler = weights.load_interpolator(filler_path).to(device)
-        cases, unseen = (interval.measure(filler, c, arguments.cases) for c in (clips, held_out))
+        cases, unseen = (interval.measure(filler, c, arguments.plans) for c in (clips, held_out))
         network = IntervalNetwork(IntervalConfig(**arguments.interval_config)).to(device)
 
         def deviance(network: IntervalNetwork) -> float:
             return interval.deviance(network.to(device), unseen).item()
 
         checkpoint = arguments.run / "interval.pt"
-        interval.fit(network, cases, lambda: deviance(network), steps, 4 * batch, checkpoint)
+        interval.fit(network, cases, lambda: deviance(network), steps, 8 * batch, checkpoint)
         path = arguments.weights / weights.INTERVAL.name
         keep_if_better(network, path, weights.load_interval, deviance)
+        ours, rule = interval.rank_correlations(weights.load_interval(path).to(device), unseen)
+        print(f"rank correlation with the tiles' error: {ours:.3f}; the warp rule's: {rule:.3f}")
 
 
 if __name__ == "__main__":

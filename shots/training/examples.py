@@ -1,8 +1,9 @@
-"""Make training examples from clips: a random plan, its patchwork frames, and a target."""
+"""Make training examples from clips: a random plan, its patchwork frames, and two targets."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Literal
 
 import torch
 from safetensors.torch import load_file
@@ -15,14 +16,18 @@ from shots.training.variation import Clip, varied
 PASSES = ("Combined", "Denoised", "Denoising Albedo", "Denoising Normal", "Depth")
 HELD_OUT = 12  # one clip in this many is kept for validation
 
+# "mixed" draws one of the next three.
+type Mode = Literal["mixed", "usual", "no denoiser", "features only", "no keys"]
+
 
 @dataclass(frozen=True)
 class Example:
     frames: list[Frame]
     probes: list[Frame]  # the same frames before any tile; empty if keys are patchworks
-    index: int
+    pair: list[int]  # two frames in a row
     setting: Setting
-    target: Tensor  # [4, H, W], encoded: a key render with noise of its own
+    truths: Tensor  # [2, 4, H, W], encoded
+    fulls: Tensor  # [2, 4, H, W], encoded: what the full render has there
 
 
 def load_clips(folder: Path) -> tuple[list[Clip], list[Clip]]:
@@ -32,19 +37,22 @@ def load_clips(folder: Path) -> tuple[list[Clip], list[Clip]]:
     return training, [load_file(path) for path in paths if not int(path.stem) % HELD_OUT]
 
 
-def random_region(rng: Random, size: int) -> Tensor:  # [H, W, 1], bool
-    """Some of the four tiles that meet at a random point."""
-    across, down = ((torch.arange(size) > rng.randrange(size)).long() for _ in range(2))
-    chosen = torch.tensor([rng.random() < 0.6 for _ in range(4)])
+def random_region(rng: Random, size: int, corner: list[int]) -> Tensor:  # [H, W, 1], bool
+    """Some of the four tiles that meet at a corner."""
+    across, down = ((torch.arange(size) > place).long() for place in corner)
+    chosen = torch.tensor([rng.random() < 0.7 for _ in range(4)])
     return chosen[2 * down[:, None] + across][..., None]
 
 
-def make_example(clip: Clip, rng: Random, whole_tiles: bool = False) -> Example:
+def make_example(clip: Clip, rng: Random, mode: Mode = "mixed", planned: bool = False) -> Example:
+    """`planned` gives what the planner asks about: whole tiles, and no key in the pair."""
     clip = varied(clip, rng)
-    rich: list[int] = clip["rich"].tolist()
+    rows = {kind: clip[f"{kind}.frames"].tolist() for kind in ("probe", "reduced", "key", "truth")}
+    pair: list[int] = rows["truth"]
     count, size = clip["probe.Combined"].shape[:2]
-    target = rng.choices(rich, (1, 3, 3, 1))[0]
-    mode = rng.choices(("usual", "no denoiser", "features only"), (18, 1, 1))[0]
+    chance = rng.random()
+    if mode == "mixed":
+        mode = "no denoiser" if chance < 0.04 else "features only" if chance < 0.08 else "usual"
     setting = Setting(
         key_samples=int(clip["key.samples"][0]),
         same_seed=bool(clip["same_seed"]),
@@ -52,14 +60,27 @@ def make_example(clip: Clip, rng: Random, whole_tiles: bool = False) -> Example:
         features_only=mode == "features only",
     )
     denoised = "Denoised" if setting.denoised else "Combined"
-    exposure = 2 ** rng.uniform(-2.5, 1)
-    others = [index for index in rich if index != target]
-    keys = [index for index in others if rng.random() < 0.65]
-    if setting.features_only and not keys:
-        keys = [rng.choice(others)]
+    exposure = 2 ** rng.uniform(-2, 0.8)
+    others, density = [index for index in rows["key"] if index not in pair], rng.uniform(0.1, 0.9)
+    keys = [index for index in others if rng.random() < density]
+    spare, own_keys = rng.choice(others), [index for index in pair if rng.random() < 0.12]
+    if setting.features_only:
+        keys = keys or [spare]
+    elif mode == "no keys":
+        keys = []
+    elif not planned:
+        keys += own_keys
+    reducing = rng.choice((0, 0, 0.3, 0.6, 1, 1)) * (not setting.features_only)
+    reduced = [index for index in rows["reduced"] if rng.random() < reducing]
+    # Tiles keep their places from frame to frame.
+    corner = (
+        None
+        if planned or setting.features_only or rng.random() < 0.5
+        else rng.sample(range(size), 2)
+    )
 
     def passes(kind: str, index: int) -> dict[str, Tensor]:
-        row = index if kind == "probe" else rich.index(index)
+        row = rows[kind].index(index)
         found = {name: clip[f"{kind}.{name}"][row] for name in PASSES}
         return found | {
             "Denoised": found[denoised],
@@ -68,22 +89,27 @@ def make_example(clip: Clip, rng: Random, whole_tiles: bool = False) -> Example:
             "Samples": clip[f"{kind}.samples"][row].expand(size, size, 1),
         }
 
-    def frame(index: int) -> Frame:
+    def patchwork(index: int) -> Frame:
         found = passes("probe", index)
-        layers = ["reduced"] * (index in rich and not setting.features_only and rng.random() < 0.5)
-        for kind in layers + ["key"] * (index in keys):
-            whole = whole_tiles or setting.features_only or rng.random() < 0.75
-            region = torch.tensor(True) if whole else random_region(rng, size)
+        for kind in ["reduced"] * (index in reduced) + ["key"] * (index in keys):
+            region = random_region(rng, size, corner) if corner else torch.tensor(True)
             tile = passes(kind, index)
             found = {name: torch.where(region, tile[name], found[name]) for name in found}
         return Frame.from_passes(found, setting, exposure)
 
-    probes = [
-        Frame.from_passes(passes("probe", index), setting, exposure)
-        for index in range(count * whole_tiles)
+    def encoded(pixels: Tensor) -> Tensor:  # [2, H, W, 4] -> [2, 4, H, W]
+        exposed = pixels * torch.tensor([exposure] * 3 + [1])
+        return torch.stack([encode_rgba(image) for image in exposed.permute(0, 3, 1, 2)])
+
+    probes = {
+        index: Frame.from_passes(passes("probe", index), setting, exposure)
+        for index in range(count)
+        if planned or index not in reduced + keys
+    }
+    frames = [
+        patchwork(index) if index in reduced + keys else probes[index] for index in range(count)
     ]
     # Even without a denoiser, the best fill is the one nearest to the clean picture.
-    clean = clip["key.Denoised"][rich.index(target)].permute(2, 0, 1).float()
-    gain = torch.tensor([exposure] * 3 + [1]).view(4, 1, 1)
-    frames = [frame(index) for index in range(count)]
-    return Example(frames, probes, target, setting, encode_rgba(clean * gain))
+    truths = encoded(clip["truth.Denoised"])
+    fulls = encoded(clip[f"key.{denoised}"][[rows["key"].index(index) for index in pair]])
+    return Example(frames, list(probes.values()) * planned, pair, setting, truths, fulls)

@@ -7,61 +7,92 @@ from random import Random
 
 import torch
 from torch import Tensor
+from torch.nn.functional import grid_sample
 
 from engine.fill.sources import Sources, gather
+from engine.fill.tracks import follow, normalised, pixel_grid
 from engine.networks.colour import displayed
 from engine.networks.interpolator import Interpolator
-from shots.training.examples import make_example
+from shots.training.examples import Mode, make_example
 from shots.training.loop import device_of, stream, train
 from shots.training.variation import Clip
 
-# The members of Sources, then the target.
-type Pair = Sequence[Tensor]
+# The members of Sources and the truth, each for two frames in a row; then where the first frame's
+# pixels are in the second, and whether they are seen there.
+type Parts = Sequence[Tensor]
 
-# Gathering sources costs as much as learning from them, so each example is drawn several times.
+# Gathering sources costs more than learning from them, so each example is drawn several times.
 DRAWS = 8
-POOL = 75  # batches
+POOL = 30  # batches
 # Errors below 57 dB are not worth the network's attention.
 NEGLIGIBLE_ERROR = 2e-6
+FLICKER = 0.25  # its weight beside the squared error
 
 
-def prepare(clip: Clip, rng: Random) -> Pair:
-    example = make_example(clip, rng)
-    return *gather(example.frames, example.index, example.setting), example.target
+def stacked(examples: Iterable[Parts]) -> Parts:
+    return [torch.stack(parts) for parts in zip(*examples, strict=True)]
 
 
-def stacked(pairs: Iterable[Pair]) -> Pair:
-    return [torch.stack(parts) for parts in zip(*pairs, strict=True)]
+def prepare(clip: Clip, rng: Random, mode: Mode = "mixed") -> Parts:
+    example = make_example(clip, rng, mode)
+    sources = stacked(gather(example.frames, index, example.setting) for index in example.pair)
+    motions = [frame.motion for frame in example.frames]
+    stop = next(follow(motions, example.pair[0], 1, pixel_grid(example.truths)))
+    seen = (stop.miss < 0.5) & ~stop.outside
+    return *sources, example.truths, normalised(stop.points, example.truths), seen
 
 
 def batches(
-    clips: Sequence[Clip], size: int, seeds: range, device: torch.device
+    clips: Sequence[Clip], size: int, seeds: range, device: torch.device, mode: Mode
 ) -> Iterator[list[Tensor]]:
-    def make(seed: int) -> Pair:
+    def make(seed: int) -> Parts:
         rng = Random(f"examples {seed}")
-        return stacked(prepare(rng.choice(clips), rng) for _ in range(size))
+        return stacked(prepare(rng.choice(clips), rng, mode) for _ in range(size))
 
     for batch in stream(make, seeds, device):
         yield [part.to(device, non_blocking=True) for part in batch]
 
 
-def squared_error(filled: Tensor, target: Tensor) -> Tensor:  # [B, 4, H, W] -> [B, H, W]
+def power(gap: Tensor) -> Tensor:  # [..., 4, H, W] -> [..., H, W]
     """Summed over alpha too, but divided as PSNR divides an opaque picture's."""
-    return (displayed(filled) - displayed(target)).square().sum(1) / 3
+    return gap.square().sum(-3) / 3
 
 
-def loss_db(network: Interpolator, batch: Pair) -> Tensor:
-    """In dB for each example, so that a hard one does not drown the rest."""
-    errors = squared_error(network(Sources(*batch[:-1])), batch[-1]).mean((1, 2))
-    return 10 * (errors + NEGLIGIBLE_ERROR).log10().mean()
+def errors(network: Interpolator, batch: Parts) -> tuple[Tensor, Tensor]:  # each [B]
+    """The squared error of the frames, and of their change along the motion."""
+    *sources, truths, places, seen = batch
+    filled = network(Sources(*(part.flatten(0, 1) for part in sources))).view_as(truths)
+    gaps = displayed(filled) - displayed(truths)
+    change = grid_sample(gaps[:, 1], places, align_corners=False) - gaps[:, 0]
+    return power(gaps).mean((1, 2, 3)), power(change * seen).mean((1, 2))
 
 
-def validator(clips: Sequence[Clip], device: torch.device) -> Callable[[Interpolator], float]:
-    fixed = list(batches(clips, 16, range(len(clips) // 2 + 1), device))
+def decibels(error: Tensor) -> Tensor:
+    """The mean in dB, so that a hard example does not drown the rest."""
+    return 10 * (error + NEGLIGIBLE_ERROR).log10().mean()
+
+
+def loss_db(network: Interpolator, batch: Parts) -> Tensor:
+    error, flicker = errors(network, batch)
+    return decibels(error + FLICKER * flicker)
+
+
+def validator(
+    clips: Sequence[Clip], device: torch.device, mode: Mode = "mixed"
+) -> Callable[[Interpolator], tuple[float, float]]:
+    """Gives a network's error and flicker in dB, always on the same examples."""
+
+    def make(seed: int) -> Parts:
+        rng = Random(f"validation {seed}")
+        return stacked(prepare(clips[seed], rng, mode) for _ in range(6))
+
+    fixed = [[part.to(device) for part in b] for b in stream(make, range(len(clips)), device)]
 
     @torch.no_grad()
-    def validate(network: Interpolator) -> float:
-        return sum(loss_db(network.to(device), batch).item() for batch in fixed) / len(fixed)
+    def validate(network: Interpolator) -> tuple[float, float]:
+        found = zip(*(errors(network.to(device), batch) for batch in fixed), strict=True)
+        error, flicker = (decibels(torch.cat(parts)).item() for parts in found)
+        return error, flicker
 
     return validate
 
@@ -73,21 +104,25 @@ def fit(
     steps: int,
     batch: int,
     checkpoint: Path,
+    mode: Mode = "mixed",
 ) -> None:
     device, compiled = device_of(network), torch.compile(loss_db, dynamic=False)
-    pool: deque[Pair] = deque(maxlen=POOL * batch)
+    pool: deque[Parts] = deque(maxlen=POOL * batch)
     # Most CPUs only imitate bfloat16, slowly.
     halved = device.type != "cpu" or torch.cpu.get_capabilities().get("avx512_bf16", False)
-    supply: Iterator[Pair] = iter(())
+    supply: Iterator[Parts] = iter(())
+    owed = 0.0  # examples
 
     def loss_of_batch(rng: Random) -> Tensor:
-        nonlocal supply
+        nonlocal supply, owed
         if not pool:
             # Seeded by the first step, so that a resumed run meets new examples.
-            first = rng.getrandbits(40)
-            supply = batches(clips, max(batch // DRAWS, 1), range(first, 2**41), device)
-        for _ in range(1 if pool else POOL):
+            supply = batches(clips, 1, range(rng.getrandbits(40), 2**41), device, mode)
+            owed = 4 * batch
+        owed += batch / DRAWS
+        while owed >= 1:
             pool.extend(zip(*next(supply), strict=True))
+            owed -= 1
         with torch.autocast(device.type, torch.bfloat16, enabled=halved):
             return compiled(network, stacked(rng.sample(pool, batch)))
 

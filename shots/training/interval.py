@@ -10,23 +10,26 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from engine.fill.sources import Sources, gather
+from engine.networks.colour import displayed
 from engine.networks.interpolator import Interpolator
 from engine.networks.interval import (
     CELL,
+    STRIDE,
     IntervalNetwork,
     adjacent,
     digest,
     fill_error,
+    key_error,
     pair_features,
     tracks,
 )
 from shots.training.examples import make_example
-from shots.training.interpolator import Pair, squared_error, stacked
+from shots.training.interpolator import Parts, power, stacked
 from shots.training.loop import device_of, stream, train
 from shots.training.variation import Clip
 
 NEGLIGIBLE_ERROR = 5e-7
-JITTER = 0.1
+JITTER = 0.05
 
 
 class Cases(NamedTuple):
@@ -37,67 +40,84 @@ class Cases(NamedTuple):
     pairs: Tensor  # [2, PAIR_FEATURES, h, w], with the key before and the key after
     has_key: Tensor  # [2, 1, 1], bool
     samples: Tensor  # [4, 1, 1], as `fill_error` takes them
-    error: Tensor  # [cells down, cells across]
+    errors: Tensor  # [2, cells down, cells across]: the fill's, and the full render's
 
 
-def prepare(clip: Clip, rng: Random) -> Pair:
-    """A case without its error, then the sources and the target that will give the error."""
-    example = make_example(clip, rng, whole_tiles=True)
-    frames, index, setting = example.frames, example.index, example.setting
+def prepare(clip: Clip, rng: Random) -> list[Parts]:
+    """Two cases without their errors, each followed by its sources, full render and truth."""
+    example = make_example(clip, rng, planned=True)
+    frames, setting = example.frames, example.setting
     digests = [digest(probe, setting) for probe in example.probes]
-    stops = tracks(digests, index)
-    pairs = pair_features(digests, index, stops)
-    # Stops run outwards, so the first key on each side is the nearest.
-    keyed = [row for row, stop in enumerate(stops) if frames[stop.index].key.all()]
-    sides = [[row for row in keyed if (stops[row].index - index) * way > 0] for way in (-1, 1)]
-    samples = [
-        frames[i].samples.max().item() if 0 <= i < len(frames) and not setting.features_only else 0
-        for i in (index, index - 1, index + 1)
-    ]
-    counts = torch.tensor([*samples, setting.key_samples]) / example.probes[0].samples.max()
-    return (
-        digests[index].features,
-        adjacent(pairs, index, stops),
-        pairs[[side[0] if side else 0 for side in sides]],
-        torch.tensor([bool(side) for side in sides]).view(2, 1, 1),
-        counts.view(4, 1, 1),
-        *gather(frames, index, setting),
-        example.target,
-    )
+
+    def case(index: int) -> Parts:
+        stops = tracks(digests, index)
+        pairs = pair_features(digests, index, stops)
+        # Stops run outwards, so the first key on each side is the nearest.
+        keyed = [row for row, stop in enumerate(stops) if frames[stop.index].key.all()]
+        sides = [[row for row in keyed if (stops[row].index - index) * way > 0] for way in (-1, 1)]
+        usable = range(len(frames) * (not setting.features_only))
+        near = index, index - 1, index + 1
+        samples = [frames[i].samples.max().item() if i in usable else 0 for i in near]
+        counts = torch.tensor([*samples, setting.key_samples]) / example.probes[0].samples.max()
+        return (
+            digests[index].features,
+            adjacent(pairs, index, stops),
+            pairs[[side[0] if side else 0 for side in sides]],
+            torch.tensor([bool(side) for side in sides]).view(2, 1, 1),
+            counts.view(4, 1, 1),
+            *gather(frames, index, setting),
+        )
+
+    ends = zip(example.pair, example.fulls, example.truths, strict=True)
+    return [(*case(index), full, truth) for index, full, truth in ends]
 
 
 @torch.no_grad()
-def measure(interpolator: Interpolator, clips: Sequence[Clip], each: int) -> Cases:
-    def make(index: int) -> Pair:
-        rng = Random(f"cases {index}")
-        return stacked(prepare(clips[index], rng) for _ in range(each))
+def measure(interpolator: Interpolator, clips: Sequence[Clip], plans: int) -> Cases:
+    def make(number: int) -> Parts:
+        return stacked(prepare(clips[number % len(clips)], Random(f"cases {number}")))
 
     device, known, cases = device_of(interpolator), len(Cases._fields) - 1, []
-    for batch in stream(make, range(len(clips)), device):
-        *parts, target = (part.to(device) for part in batch)
-        errors = squared_error(interpolator(Sources(*parts[known:])), target)
+    for batch in stream(make, range(plans * len(clips)), device):
+        *parts, full, truth = (part.to(device) for part in batch)
+        pictures = torch.stack([interpolator(Sources(*parts[known:])), full], 1)
+        errors = power(displayed(pictures) - displayed(truth[:, None]))
         cases.append([*parts[:known], avg_pool2d(errors, CELL)])
     return Cases(*map(torch.cat, zip(*cases, strict=True)))
 
 
-def predict(network: IntervalNetwork, cases: Cases) -> Tensor:
-    """The error against a target, whose own noise is a key tile's."""
+def predict(network: IntervalNetwork, cases: Cases) -> Tensor:  # as Cases.errors
     before, after = (
         torch.where(cases.has_key[:, side], network.mismatch(cases.features, pairs), 1e6)
         for side, pairs in enumerate(cases.pairs.unbind(1))
     )
     own, previous, following, key = cases.samples.unbind(1)
-    noise, falloff, pooling = network.own_error(cases.features, cases.neighbours)
-    error, floor = fill_error(noise, falloff, pooling, own, previous, following, key, before, after)
-    return error + floor
+    noise, falloff, pooling, shared = network.own_error(cases.features, cases.neighbours)
+    floor = key_error(noise, falloff, key)
+    fill = fill_error(noise, falloff, pooling, floor, own, previous, following, key, before, after)
+    return torch.stack([fill, floor], 1) + shared[:, None]
 
 
 def deviance(network: IntervalNetwork, cases: Cases) -> Tensor:
     """Least where the prediction is the mean error. A squared log would aim below the mean."""
-    miss = ((cases.error + NEGLIGIBLE_ERROR) / (predict(network, cases) + NEGLIGIBLE_ERROR)).log()
+    miss = ((cases.errors + NEGLIGIBLE_ERROR) / (predict(network, cases) + NEGLIGIBLE_ERROR)).log()
     # Beyond twenty times the prediction, one cell would throw the whole step.
     held = miss.clamp(max=3)
     return (held.exp() * (1 + miss - held) - miss - 1).mean()
+
+
+@torch.no_grad()
+def rank_correlations(network: IntervalNetwork, cases: Cases) -> list[float]:
+    """With the true error of 64 px tiles that have a key: the network's, and a simple rule's.
+
+    The rule is the squared difference between the denoised probe and the nearest key's, warped.
+    """
+    differences = (6 * cases.pairs[:, :, 0]).expm1().where(cases.has_key, torch.inf)
+    rule = avg_pool2d(differences, CELL // STRIDE).amin(1)
+    maps = torch.stack([cases.errors[:, 0], predict(network, cases)[:, 0], rule])
+    keyed = maps[:, cases.has_key.flatten(1).any(1)]
+    tiles = avg_pool2d(keyed, min(64 // CELL, maps.shape[-1]), 3).flatten(1)
+    return torch.corrcoef(tiles.argsort().argsort().float())[0, 1:].tolist()
 
 
 def jittered(features: Tensor) -> Tensor:  # [..., h, w]
@@ -114,7 +134,7 @@ def fit(
     checkpoint: Path,
 ) -> None:
     def loss_of_batch(rng: Random) -> Tensor:
-        rows = torch.tensor(rng.choices(range(len(cases.error)), k=batch))
+        rows = torch.tensor(rng.choices(range(len(cases.errors)), k=batch))
         flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
         drawn = Cases(*(part[rows].flip(flips) for part in cases))
         return deviance(network, Cases._make([*map(jittered, drawn[:3]), *drawn[3:]]))

@@ -1,6 +1,5 @@
 """The training loop that both networks share. It resumes from its last checkpoint."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from torch.utils.data import DataLoader
 
 from engine.files import atomic
 
-CHECKPOINT_STEPS = 250
+CHECKPOINT_STEPS = 500
 
 
 def device_of(network: nn.Module) -> torch.device:
@@ -21,7 +20,7 @@ def device_of(network: nn.Module) -> torch.device:
 
 def stream[Made](make: Callable[[int], Made], seeds: range, device: torch.device) -> Iterator[Made]:
     """What `make` gives for each seed. Beside a GPU, the cores make it ahead of time."""
-    workers = 0 if device.type == "cpu" else (os.cpu_count() or 2) - 1
+    workers = 0 if device.type == "cpu" else torch.get_num_threads() - 1
     loader: DataLoader[Made] = DataLoader(
         seeds,  # type: ignore[arg-type]
         batch_size=None,
@@ -62,8 +61,7 @@ def train(
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1, error_if_nonfinite=True)
         for matrix, kernel in zip(matrices, kernels, strict=True):
-            assert kernel.grad is not None
-            matrix.grad = kernel.grad.reshape_as(matrix)
+            matrix.grad = None if kernel.grad is None else kernel.grad.reshape_as(matrix)
         for optimiser in optimisers:
             # Warm up, hold, then fall to nothing over the last 60%.
             share = min((step + 1) / 100, 1, (1 - step / steps) / 0.6)

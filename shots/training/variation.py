@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-# By kind and pass, as "probe.Depth". Pixels are [T, H, W, C], where T counts every frame for
-# probes, and the frames in "rich" for the other kinds.
+# By kind and pass, as "probe.Depth". Pixels are [T, H, W, C], for the T frames that a kind lists,
+# as in "key.frames". Probes have every frame.
 type Clip = dict[str, Tensor]
 
 
@@ -17,7 +17,7 @@ def pictures(clip: Clip) -> list[tuple[str, Tensor]]:
 
 def on_frames(clip: Clip, name: str, values: Tensor) -> Tensor:
     """Of one value for each frame, those of the frames that this pass has."""
-    return values if name.startswith("probe") else values[clip["rich"]]
+    return values[clip[f"{name.partition('.')[0]}.frames"]]
 
 
 def turned(clip: Clip, rng: Random) -> Clip:
@@ -26,7 +26,7 @@ def turned(clip: Clip, rng: Random) -> Clip:
     flips = [axis for axis in (1, 2) if rng.random() < 0.5]
     signs = torch.tensor([-1.0 if axis in flips else 1.0 for axis in (2, 1, 2, 1)])
     # Cycles gives no motion for some things that move, and misleading motion for others.
-    signs *= rng.choices((1.0, 0.0, rng.uniform(-1, 3)), (18, 1, 1))[0]
+    signs *= rng.choices((1.0, 0.0, rng.uniform(-1, 3)), (28, 1, 1))[0]
     result = dict(clip)
     for name, pixels in pictures(clip):
         pixels = pixels.flip(flips)
@@ -41,9 +41,10 @@ def turned(clip: Clip, rng: Random) -> Clip:
 
 
 def backwards(clip: Clip) -> Clip:
+    last = len(clip["probe.Vector"]) - 1
     result = {name: values.flip(0) if values.ndim else values for name, values in clip.items()}
     return result | {
-        "rich": len(clip["probe.Vector"]) - 1 - result["rich"],
+        **{name: last - result[name] for name in clip if name.endswith(".frames")},
         "probe.Vector": -result["probe.Vector"][..., [2, 3, 0, 1]],
     }
 
@@ -64,6 +65,21 @@ def relit(clip: Clip, rng: Random) -> Clip:
     }
 
 
+def tinted(clip: Clip, rng: Random) -> Clip:
+    """Paler or stronger colours, under another white."""
+    grey = rng.uniform(-0.2, 0.8)
+    mix = torch.eye(4)
+    mix[:3, :3] = (1 - grey) * torch.eye(3) + grey / 3
+    white = torch.tensor([2 ** rng.gauss(0, 0.4) for _ in range(3)] + [1])
+    result = dict(clip)
+    for name, pixels in pictures(clip):
+        if name.endswith(("Combined", "Denoised")):
+            result[name] = (pixels.float() @ (mix * white)).clamp(min=0)
+        elif name.endswith("Albedo"):
+            result[name] = pixels.float() @ mix[:3, :3]
+    return result
+
+
 def cut(first: Clip, second: Clip, rng: Random) -> Clip:
     count = len(first["probe.Vector"])
     early = (torch.arange(count) < rng.randrange(1, count)).view(-1, 1, 1, 1)
@@ -75,6 +91,7 @@ def cut(first: Clip, second: Clip, rng: Random) -> Clip:
 
 def varied(clip: Clip, rng: Random) -> Clip:
     clip = backwards(clip) if rng.random() < 0.5 else clip
+    clip = tinted(clip, rng) if rng.random() < 0.6 else clip
     result = turned(clip, rng)
-    result = cut(result, turned(clip, rng), rng) if rng.random() < 0.04 else result
-    return relit(result, rng) if rng.random() < 0.1 else result
+    result = cut(result, turned(clip, rng), rng) if rng.random() < 0.03 else result
+    return relit(result, rng) if rng.random() < 0.08 else result
