@@ -55,6 +55,12 @@ def split(shot: Shot, frames: list[int]) -> list[Chunk]:
     return chunks
 
 
+def dependency_dates(shot: Shot) -> list[tuple[int, int]]:
+    """Textures and caches can be huge, so their size and date stand for them."""
+    stats = [path.stat() for path in map(Path, shot.dependencies) if path.exists()]
+    return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+
+
 def fingerprint(request: Request, settings: Settings, shot: Shot) -> str:
     """Changes whenever the frames could."""
     weights = sorted(Path(__file__).with_name("networks").glob("*.safetensors"))
@@ -62,9 +68,7 @@ def fingerprint(request: Request, settings: Settings, shot: Shot) -> str:
     for path in Path(request.blend), *map(Path, request.scripts), *weights:
         with path.open("rb") as file:
             contents.append(hashlib.file_digest(file, "sha256").hexdigest())
-    # Textures and caches can be huge, so their size and date stand for them.
-    stats = [path.stat() for path in map(Path, shot.dependencies) if path.exists()]
-    dates = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+    dates = dependency_dates(shot)
     facts = [version("inbetween"), contents, dates, asdict(request), asdict(settings), asdict(shot)]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 

@@ -3,7 +3,8 @@
 import argparse
 import time
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import Pool
 from pathlib import Path
 from random import Random
 
@@ -95,8 +96,8 @@ def render_batch(seeds: list[int], flags: argparse.Namespace) -> None:
             started, blend = time.perf_counter(), str(worker.exchange / f"{seed}.blend")
             request = Request(blend, threads=flags.threads, cycles_device=flags.cycles_device)
             clip = render_clip(worker, request, seed)
-            with atomic(flags.folder / f"{seed}.safetensors") as partial:
-                save_file(clip, partial)
+            with atomic(flags.folder / f"{seed}.safetensors") as path:
+                save_file(clip, path)
             print(f"clip {seed}: {time.perf_counter() - started:.1f} s", flush=True)
 
 
@@ -114,10 +115,9 @@ def main() -> None:
     flags.folder.mkdir(parents=True, exist_ok=True)
     seeds = range(FIRST_SEED, FIRST_SEED + flags.count)
     missing = [seed for seed in seeds if not (flags.folder / f"{seed}.safetensors").exists()]
-    with ProcessPoolExecutor(flags.jobs) as pool:
-        parts = [missing[start : start + BATCH] for start in range(0, len(missing), BATCH)]
-        for batch in [pool.submit(render_batch, part, flags) for part in parts]:
-            batch.result()
+    parts = [missing[start : start + BATCH] for start in range(0, len(missing), BATCH)]
+    with Pool(flags.jobs) as pool:
+        list(pool.imap_unordered(partial(render_batch, flags=flags), parts))
 
 
 if __name__ == "__main__":

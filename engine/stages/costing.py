@@ -14,7 +14,7 @@ from engine.job import Chunk, Job
 from engine.planner.search import Costs, Floats
 from engine.render import trace
 from engine.stages.filling import as_frame, interpolator, setting, write_filled
-from engine.stages.tracing import read_frame
+from engine.stages.tracing import denoised, read_frame
 
 PILOT_PIXELS = 2500  # enough to time, and to tell one tile's cost from another's
 # The guides' prefilter makes denoising this many times slower.
@@ -53,6 +53,10 @@ def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
     factors = np.column_stack([np.tile(more, (len(key_s), 1)), key_s / probe_s[chosen].sum(0)])
     # Medians, because the first probe also loads the scene.
     denoise = median(probe["denoise_s"] for probe in probes)
+    if job.settings.features_only:  # whose probes are not denoised
+        started = time.perf_counter()
+        denoised(job, worker, read_frame(job, chunk.frames[0], with_tiles=False), exact=False)
+        denoise += time.perf_counter() - started
     return Costs(
         tracing=probe_s[..., None] * factors,
         call=float(median(probe["call_s"] for probe in probes)),

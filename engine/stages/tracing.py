@@ -28,7 +28,10 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
     render = trace(worker, frame, job.levels[0], seed(job, 0 if job.shot.fixed_camera else frame))
     wanted = KEPT_PASSES | set(job.shot.passes)
     passes = {name: pixels for name, pixels in render.passes.items() if name in wanted}
-    passes["Denoised Probe"] = denoised(job, worker, passes, exact=False)
+    unused = job.settings.features_only
+    passes["Denoised Probe"] = (
+        passes["Combined"] if unused else denoised(job, worker, passes, False)
+    )
     write_passes(job.pixels("probe", frame), passes)
     seconds = time.perf_counter() - started
     job.note(

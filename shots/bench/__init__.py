@@ -6,7 +6,15 @@ from typing import Any
 
 from blender_addon.messages import InbetweenError
 from engine.flags import frame_list, whole_number
-from shots.bench.catalogue import BUILT_IN, OURS, PRESETS, QUICK_RUNS, QUICK_SHOTS, find_shot
+from shots.bench.catalogue import (
+    BUILT_IN,
+    FEWEST_FRAMES,
+    OURS,
+    PRESETS,
+    QUICK_RUNS,
+    QUICK_SHOTS,
+    find_shot,
+)
 from shots.cache import CACHE
 
 
@@ -16,9 +24,12 @@ def size(text: str) -> tuple[int, int]:
 
 
 def frame_range(text: str) -> tuple[int, int]:
-    first, *_, last = frames = frame_list(text)
-    if len(frames) < 8 or len(frames) != last - first + 1:
-        raise ArgumentTypeError(f"{text!r} is not a run of 8 frames or more, such as 50..73")
+    frames = frame_list(text)
+    first, last = frames[0], frames[-1]
+    if first < 0 or not FEWEST_FRAMES <= len(frames) == last - first + 1:
+        raise ArgumentTypeError(
+            f"{text!r} is not {FEWEST_FRAMES} frames or more in a row, from 0 on"
+        )
     return first, last
 
 

@@ -16,6 +16,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "lights": {"seed": 31, "camera": "fixed", "extras": ["roving_lights"]},
     "turntable": {"seed": 0, "camera": "turntable"},
 }
+FEWEST_FRAMES = 10  # for the truth's four pairs to be apart
 LOOPS = ("turntable",)
 USUAL = {"width": 256, "height": 144, "frames": 24, "samples": 256}
 

@@ -26,10 +26,10 @@ def frontier(runs: Iterable[Run]) -> list[Run]:
 
 
 def seconds_for(runs: Iterable[Run], psnr: float) -> float:
-    """Beyond the best run, that run's time, which is then a lower bound."""
+    """Beyond the best run, its time. Below the worst, the time falls as with no denoiser."""
     best = frontier(runs)
-    logs = np.log([run.seconds for run in best])
-    return float(np.exp(np.interp(psnr, [run.scores.psnr for run in best], logs)))
+    logs, scores = np.log([run.seconds for run in best]), [run.scores.psnr for run in best]
+    return float(np.exp(np.interp(psnr, scores, logs)) * 10 ** (min(psnr - scores[0], 0) / 10))
 
 
 def score_at(runs: Iterable[Run], seconds: float, read: Callable[[Scores], float]) -> float:

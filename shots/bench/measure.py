@@ -2,7 +2,7 @@
 
 import tempfile
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from shots.bench.catalogue import OURS, Entry
 from shots.bench.metrics import Scores, decibels, read_picture, score
 from shots.bench.renders import Renders, code_version, run_command
 
-RETIMED_FRAMES = 3
+RETIMED_FRAMES = 2  # the first pair
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ def retime(renders: Renders, record: dict[str, Any]) -> float:
     """How much slower the machine is now than when it made a stock render."""
     with tempfile.TemporaryDirectory() as folder:
         now = renders.stock(Path(folder), record["changes"], renders.judged[:RETIMED_FRAMES])
+    # Every stock render begins with the same frames.
     return float(sum(now["frame_s"]) / sum(record["frame_s"][:RETIMED_FRAMES]))
 
 
@@ -66,7 +67,7 @@ def compare(renders: Renders, run: Run, record: dict[str, Any], full: Path) -> O
     return OurRun(
         run.seconds,
         run.scores,
-        pace=read_json(folder / "pace.json"),
+        pace=record["pace"],
         from_full=decibels(np.mean(list(errors.values()))),
         rendered=float(np.average([tile["action"] == "rendered" for tile in tiles], weights=areas)),
         tiles=[
@@ -90,20 +91,20 @@ def measure(entry: Entry, wanted: list[str], truth_device: str) -> Result:
 
     records = {"full": renders.full()} | renders.sweep()
     stock = {name: scored(record) for name, record in records.items()}
-    ours, pace = {}, None
+
+    def make(flags: str, folder: Path) -> dict[str, Any]:
+        warm_up()
+        record = renders.ours(folder, flags)
+        psnr = scored(record | {"folder": folder}).scores.psnr
+        nearest = min(stock, key=lambda name: abs(stock[name].scores.psnr - psnr))
+        return record | {"pace": retime(renders, records[nearest])}
+
+    ours = {}
     for name, flags in OURS.items():
         place = f"ours-{code_version()}/{name}"
-        if not (entry.folder / place / "run.json").exists():
-            if name not in wanted:
-                continue
-            warm_up()
-        record = renders.kept(place, lambda folder, f=flags: renders.ours(folder, f))  # type: ignore[misc]
-        run = scored(record)
-        if not (record["folder"] / "pace.json").exists():
-            nearest = min(stock, key=lambda n: abs(stock[n].scores.psnr - run.scores.psnr))
-            pace = pace or retime(renders, records[nearest])
-            write_json(record["folder"] / "pace.json", pace)
-        ours[name] = compare(renders, run, record, records["full"]["folder"])
+        if name in wanted or (renders.folder / place / "run.json").exists():
+            record = renders.kept(place, partial(make, flags))
+            ours[name] = compare(renders, scored(record), record, records["full"]["folder"])
     width, height = renders.size
     description = f"{len(renders.frames)} frames of {width}x{height}, {renders.samples} samples"
     return Result(entry.name, description, entry.loops, stock, scored(renders.minterpolate()), ours)

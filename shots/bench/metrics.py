@@ -40,10 +40,14 @@ def decibels(error: float | np.floating) -> float:
     return -10 * math.log10(max(float(error), NO_ERROR))
 
 
+def over_black(path: Path) -> Image.Image:
+    """So that what is transparent counts for as little as it shows."""
+    image = Image.open(path).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image).convert("RGB")
+
+
 def read_picture(folder: Path, frame: int) -> Picture:
-    return np.asarray(Image.open(folder / f"{frame}.png").convert("RGB"), np.float32) / np.float32(
-        255
-    )
+    return np.asarray(over_black(folder / f"{frame}.png"), np.float32) / np.float32(255)
 
 
 def flicker(first: Picture, second: Picture, vectors: NDArray[np.float32]) -> float:

@@ -1,6 +1,7 @@
 """Make a shot's renders, ours and the peers'. Each is kept in a folder, and made only once."""
 
 import hashlib
+import json
 import shutil
 import subprocess
 import sys
@@ -20,13 +21,15 @@ import engine
 from blender_addon.messages import InbetweenError, Request
 from engine.blender import Worker, find_blender, run_module
 from engine.files import atomic, read_json, write_json
+from engine.job import dependency_dates
 from engine.render import trace
-from shots.bench.catalogue import Entry
+from engine.settings import Settings
+from shots.bench.catalogue import FEWEST_FRAMES, Entry
+from shots.bench.metrics import over_black
 
 # Where the truth's pairs of frames start, as shares of the shot: irregular, to miss no interval.
 TRUTH_PLACES = (0.0, 0.3, 0.6, 0.87)
 TRUTH_SEED = 7919  # any that no shot uses as its own
-FEWEST_FRAMES = 8
 
 
 @cache
@@ -53,6 +56,7 @@ def run_command(*arguments: str | Path) -> float:
 @dataclass(frozen=True)
 class Renders:
     entry: Entry
+    folder: Path
     frames: list[int]
     samples: int
     size: tuple[int, int]
@@ -74,7 +78,11 @@ class Renders:
             raise InbetweenError(
                 f"{entry.name} has fewer than {FEWEST_FRAMES} frames: see --frames."
             )
-        return cls(entry, shot.frames, shot.samples, (shot.width, shot.height))
+        if reason := Settings().stock_reason(shot):
+            raise InbetweenError(f"{entry.name} would get the full render: {reason}.")
+        facts = json.dumps([shot.blender, dependency_dates(shot)]).encode()
+        folder = entry.folder / hashlib.sha256(facts).hexdigest()[:8]
+        return cls(entry, folder, shot.frames, shot.samples, (shot.width, shot.height))
 
     def after(self, frame: int) -> int:
         return self.frames[(frame - self.frames[0] + 1) % len(self.frames)]
@@ -93,7 +101,7 @@ class Renders:
 
     def kept(self, name: str, make: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
         """The record of a timed render. One that was cut short is begun again."""
-        folder = self.entry.folder / name
+        folder = self.folder / name
         if not (folder / "run.json").exists():
             print(f"{self.entry.name}: {name}", file=sys.stderr, flush=True)
             shutil.rmtree(folder, ignore_errors=True)
@@ -116,17 +124,20 @@ class Renders:
         return {"seconds": wall_s + rest_s, "frame_s": frame_s, "changes": changes}
 
     def truth(self, device: str) -> Path:
-        folder = self.entry.folder / "truth"
+        folder = self.folder / "truth"
         if not all((folder / f"{frame}.png").exists() for frame in self.judged):
             print(f"{self.entry.name}: truth", file=sys.stderr, flush=True)
-            changes = {"samples": 4 * self.samples, "use_adaptive_sampling": False}
-            changes |= {"seed": TRUTH_SEED, "time_limit": 0}
+            changes = {
+                "samples": 4 * self.samples,
+                "use_adaptive_sampling": False,
+                "seed": TRUTH_SEED,
+            }
             self.stock(folder, {f"cycles.{k}": v for k, v in changes.items()}, self.judged, device)
         return folder
 
     def vectors(self) -> np.ndarray:  # [pairs, H, W, 4]
         """Cycles' vector pass for the first frame of each pair."""
-        path = self.entry.folder / "vectors.npy"
+        path = self.folder / "vectors.npy"
         if not path.exists():
             with Worker(find_blender(None)) as worker:
                 worker.open(Request(str(self.entry.blend)))
@@ -137,12 +148,13 @@ class Renders:
 
     def full(self) -> dict[str, Any]:
         # The frame after each pair is for `minterpolate`.
-        frames = sorted({*self.judged, *(self.after(second) for _, second in self.pairs)})
+        frames = [*self.judged, *(self.after(second) for _, second in self.pairs)]
+        frames = list(dict.fromkeys(frames))
         return self.kept("full", lambda folder: self.stock(folder, {}, frames))
 
     def sweep(self) -> dict[str, dict[str, Any]]:
         """Stock Cycles with fewer samples, or a higher noise threshold."""
-        counts = {max(self.samples // part, 1) for part in (64, 16, 8, 4, 2)}
+        counts = {max(self.samples // part, 1) for part in (64, 32, 16, 8, 4, 2)}
         settings = {f"samples-{count}": {"cycles.samples": count} for count in sorted(counts)} | {
             f"threshold-{noise}": {
                 "cycles.use_adaptive_sampling": True,
@@ -174,12 +186,14 @@ class Renders:
 
     def ours(self, folder: Path, flags: str) -> dict[str, Any]:
         report = folder / "report.json"
-        places = "-o", folder / "#", "--job", folder / "job", "--report", report
+        # Blender reads braces in a path as a template.
+        output = f"{folder}/#".replace("{", "{{").replace("}", "}}")
+        places = "-o", output, "--job", folder / "job", "--report", report
         return {"seconds": run_command("render", self.entry.blend, *flags.split(), *places)}
 
 
 def between(first: Path, last: Path) -> Image.Image:
-    images = [Image.open(path).convert("RGB") for path in (first, last)]
+    images = [over_black(path) for path in (first, last)]
     graph = av.filter.Graph()
     size = f"{images[0].width}x{images[0].height}"
     graph.link_nodes(

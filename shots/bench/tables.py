@@ -1,26 +1,28 @@
 """The benchmark's tables, in Markdown."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
-from statistics import correlation, fmean, geometric_mean
+from statistics import StatisticsError, correlation, fmean, geometric_mean
 
 import numpy as np
 
 from engine.settings import QUALITIES
 from shots.bench.catalogue import BUDGETS
 from shots.bench.curves import score_at, seconds_for
-from shots.bench.measure import OurRun, Result
+from shots.bench.measure import OurRun, Result, Run
 from shots.bench.metrics import decibels
 
 MAIN = "budget-0.2"
+SAME_TIME = 1.05
 
 
 @dataclass(frozen=True)
 class Column:
     title: str
-    run: str | None  # a shot without this run of ours gets an empty cell
-    value: Callable[[Result, OurRun], float]
+    run: str  # a shot without this run of ours gets an empty cell
+    value: Callable[[Result, OurRun], float | None]
     style: str
     mean: Callable[[Iterable[float]], float] | None = fmean
 
@@ -70,18 +72,27 @@ def ratio(name: str) -> Callable[[Result, OurRun], float]:
     return lambda result, run: float(np.divide(*beside_stock(name)(result, run)))
 
 
-def lead_over(result: Result, rival: OurRun) -> float:
-    """Our PSNR at a rival method's time, less the rival's."""
-    own = [run for name, run in result.ours.items() if not name.startswith(("even", "paper"))]
-    return score_at(own or [rival], rival.seconds, attrgetter("psnr")) - rival.scores.psnr
+def lead_over(result: Result, rival: OurRun) -> float | None:
+    """Our PSNR at a rival method's time, less the rival's. None if we have no run that quick."""
+    seconds = rival.seconds / rival.pace
+    own = [
+        Run(run.seconds / run.pace, run.scores)
+        for name, run in result.ours.items()
+        if not name.startswith(("even", "paper"))
+    ]
+    if not any(run.seconds <= seconds * SAME_TIME for run in own):
+        return None
+    return score_at(own, seconds, attrgetter("psnr")) - rival.scores.psnr
 
 
 def added_errors(result: Result, run: OurRun) -> np.ndarray:  # [frames]
     return np.subtract(run.scores.errors, result.stock["full"].scores.errors)
 
 
-def rank_correlation(_: Result, run: OurRun) -> float:
-    return correlation(*zip(*run.tiles, strict=True), method="ranked") if run.tiles[2:] else np.nan
+def rank_correlation(_: Result, run: OurRun) -> float | None:
+    with suppress(StatisticsError):  # too few tiles, or all alike
+        return correlation([a for a, _ in run.tiles], [b for _, b in run.tiles], method="ranked")
+    return None
 
 
 def times(title: str, run: str, value: Callable[[Result, OurRun], float]) -> Column:
@@ -171,7 +182,8 @@ def table_3(results: Sequence[Result]) -> str:
                 f"{geometric_mean(map(speed_up, whole, runs, strict=True)):.2f}x",
                 f"{fmean(run.from_full for run in runs):.2f}",
             ]
-    return f"{markdown(rows)}\n\nMeans over {', '.join(result.name for result in whole)}."
+    names_used = ", ".join(result.name for result in whole)
+    return f"{markdown(rows)}\n\nMeans over {names_used}. The paper had other shots."
 
 
 TABLES = {

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -69,12 +70,16 @@ def main() -> None:
         def deviance(network: IntervalNetwork) -> float:
             return interval.deviance(network.to(device), unseen).item()
 
-        checkpoint = arguments.run / "interval.pt"
+        # Another interpolator makes other errors.
+        checkpoint = arguments.run / f"interval-{zlib.crc32(filler_path.read_bytes()):08x}.pt"
         interval.fit(network, cases, lambda: deviance(network), steps, 8 * batch, checkpoint)
         path = arguments.weights / weights.INTERVAL.name
         keep_if_better(network, path, weights.load_interval, deviance)
-        ours, rule = interval.rank_correlations(weights.load_interval(path).to(device), unseen)
-        print(f"rank correlation with the tiles' error: {ours:.3f}; the warp rule's: {rule:.3f}")
+        network = weights.load_interval(path).to(device)
+        for scope, (ours, rule) in interval.rank_correlations(
+            network, unseen, len(held_out)
+        ).items():
+            print(f"rank correlation {scope}: {ours:.3f}; the warp rule's: {rule:.3f}")
 
 
 if __name__ == "__main__":

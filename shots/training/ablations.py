@@ -109,15 +109,15 @@ def main() -> None:
     add("names", nargs="*", choices=VARIANTS, metavar="VARIANT", help=", ".join(VARIANTS))
     add("--clips", type=Path, default=CACHE / "clips")
     add("--run", type=Path, default=CACHE / "ablations", help="folder for checkpoints and results")
-    add("--steps", type=int, default=600)
-    add("--batch", type=int, default=4)
+    add("--steps", type=int, default=300)
+    add("--batch", type=int, default=2)
     add("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
     flags = parser.parse_args()
     clips, held_out = load_clips(flags.clips)
     flags.run.mkdir(parents=True, exist_ok=True)
     print("| Variant | PSNR, dB | Flicker, dB below peak |\n| --- | --- | --- |")
     for name in flags.names or VARIANTS:
-        variant, result = VARIANTS[name], flags.run / f"{name}.json"
+        variant, result = VARIANTS[name], flags.run / f"{name}-{flags.steps}x{flags.batch}.json"
         if not result.exists():
             torch.manual_seed(0)
             network = Interpolator(variant.config, variant.band).to(flags.device)

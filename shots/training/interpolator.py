@@ -83,8 +83,8 @@ def validator(
     """Gives a network's error and flicker in dB, always on the same examples."""
 
     def make(seed: int) -> Parts:
-        rng = Random(f"validation {seed}")
-        return stacked(prepare(clips[seed], rng, mode) for _ in range(6))
+        # A seed each, so that every mode meets the same pictures.
+        return stacked(prepare(clips[seed], Random(f"{seed} {n}"), mode) for n in range(6))
 
     fixed = [[part.to(device) for part in b] for b in stream(make, range(len(clips)), device)]
 

@@ -107,17 +107,27 @@ def deviance(network: IntervalNetwork, cases: Cases) -> Tensor:
 
 
 @torch.no_grad()
-def rank_correlations(network: IntervalNetwork, cases: Cases) -> list[float]:
-    """With the true error of 64 px tiles that have a key: the network's, and a simple rule's.
+def rank_correlations(network: IntervalNetwork, cases: Cases, clips: int) -> dict[str, list[float]]:
+    """With the true error where there is a key: the network's, and a simple rule's.
 
     The rule is the squared difference between the denoised probe and the nearest key's, warped.
     """
+
+    def ranked(maps: Tensor) -> Tensor:  # [3, ...] -> [2]
+        return torch.corrcoef(maps.flatten(1).argsort().argsort().float())[0, 1:]
+
     differences = (6 * cases.pairs[:, :, 0]).expm1().where(cases.has_key, torch.inf)
     rule = avg_pool2d(differences, CELL // STRIDE).amin(1)
     maps = torch.stack([cases.errors[:, 0], predict(network, cases)[:, 0], rule])
-    keyed = maps[:, cases.has_key.flatten(1).any(1)]
-    tiles = avg_pool2d(keyed, min(64 // CELL, maps.shape[-1]), 3).flatten(1)
-    return torch.corrcoef(tiles.argsort().argsort().float())[0, 1:].tolist()
+    keyed = cases.has_key.flatten(1).any(1)
+    # `measure` goes round the clips, two cases at a time.
+    owners = torch.arange(len(keyed), device=keyed.device) // 2 % clips
+    within = [ranked(maps[:, keyed & (owners == clip)]) for clip in owners[keyed].unique()]
+    tiles = avg_pool2d(maps[:, keyed], min(64 // CELL, maps.shape[-1]))
+    return {
+        "of all tiles": ranked(tiles).tolist(),
+        "of the cells within a clip": torch.stack(within).mean(0).tolist(),
+    }
 
 
 def jittered(features: Tensor) -> Tensor:  # [..., h, w]

@@ -54,6 +54,8 @@ def train(
         network.load_state_dict(weights)
         for optimiser, state in zip(optimisers, states, strict=True):
             optimiser.load_state_dict(state)
+    if first >= steps:
+        print(f"{checkpoint} has had its steps: ask for more, or use another --run folder.")
     started, losses = time.perf_counter(), []
     for step in range(first, steps):
         network.zero_grad()

@@ -30,6 +30,7 @@ def test_stock_is_read_along_its_best_settings():
     sweep = runs((10, 40), (20, 41), (40, 46), (50, 44))
     assert curves.seconds_for(sweep, 43) == pytest.approx(20)
     assert curves.seconds_for(sweep, 60) == pytest.approx(40)
+    assert curves.seconds_for(sweep, 30) == pytest.approx(1)
     assert curves.score_at(sweep, 20, lambda found: found.psnr) == pytest.approx(43)
 
 
@@ -46,6 +47,43 @@ def test_a_slow_spell_of_the_machine_is_not_counted_against_either_side():
     assert tables.stock_needs(result, ours) == pytest.approx(10)
     assert tables.gain("psnr")(result, ours) == pytest.approx(10)
     assert tables.against_stock([result]).splitlines()[2].startswith(r"| a\|b | 20 s | 0.100 |")
+
+
+def test_what_was_not_measured_stays_blank():
+    slow, quick = (OurRun(seconds, scores(45), 1, 45, 0.1, [(40, 50)] * 3) for seconds in (20, 12))
+    result = Result("a", "", False, {}, slow, {tables.MAIN: slow, "paper-0.2": quick})
+    assert tables.lead_over(result, quick) is None
+    assert tables.rank_correlation(result, slow) is None
+
+
+def test_colour_under_transparency_is_no_error(tmp_path):
+    Image.new("RGBA", (2, 2), (200, 0, 0, 0)).save(tmp_path / "1.png")
+    assert not metrics.read_picture(tmp_path, 1).any()
+
+
+def test_a_file_s_layer_samples_and_driven_seed_do_not_reach_the_truth(studio, shots):
+    blend = studio.folder / "odd{name}.blend"
+    lines = [
+        f"bpy.ops.wm.open_mainfile(filepath={str(shots['fixed'])!r})",
+        "scene = bpy.context.scene",
+        "scene.view_layers[0].samples, scene.frame_end = 16, 10",
+        "scene.render.resolution_percentage = 50",
+        "scene.cycles.driver_add('seed').driver.expression = 'frame'",
+        f"bpy.ops.wm.save_as_mainfile(filepath={str(blend)!r})",
+    ]
+    subprocess.run([*studio.blender, studio.script("\n".join(lines))], check=True)
+    found = renders.Renders.open(catalogue.find_shot(str(blend), {}, studio.folder))
+    assert found.samples == 16
+    found.ours(found.folder / "ours", "-f 1")
+    assert (found.folder / "ours/1.png").exists()
+    for name, changes in {
+        "own": {},
+        "few": {"cycles.samples": 1},
+        "seed": {"cycles.seed": 9},
+    }.items():
+        found.stock(found.folder / name, changes, [1])
+    names = "own", "few", "seed"
+    assert len({metrics.read_picture(found.folder / name, 1).tobytes() for name in names}) == 3
 
 
 def test_flicker_follows_the_motion():
@@ -77,7 +115,7 @@ def test_the_turntable_loops_and_its_join_is_judged(studio, tmp_path):
 
 def test_a_file_is_measured_once_and_the_page_keeps_its_prose(studio, shots):
     before = shots["slow"].read_bytes()
-    flags = shots["slow"], "--size", "48x32", "--samples", 16, "--frames", "1..8", "--to", "page"
+    flags = shots["slow"], "--size", "48x32", "--samples", 16, "--frames", "1..10", "--to", "page"
     done = bench(studio.folder, *flags, "--runs", "budget-0.2")
     assert done.returncode == 0, done.stderr
     assert shots["slow"].read_bytes() == before
@@ -86,12 +124,12 @@ def test_a_file_is_measured_once_and_the_page_keeps_its_prose(studio, shots):
     assert 0 < errors["full"] < errors["samples-4"] < errors["samples-1"]
     assert list(result["ours"]) == ["budget-0.2"]
     [copy] = studio.folder.glob("cache/*/shot.blend")
-    full = np.asarray(Image.open(copy.parent / "full/2.png")) / 255
+    full = np.asarray(Image.open(next(copy.parent.glob("*/full/2.png")))) / 255
     assert (full == studio.stock(copy, 2, 2)).all()
 
     page = studio.folder / "page/benchmark.md"
     written = page.read_text().replace("## Shots", "## Shots\n\nOur words.")
-    assert "| slow | 8 frames of 48x32, 16 samples |" in written
+    assert "| slow | 10 frames of 48x32, 16 samples |" in written
     page.write_text(written.replace("48x32", "stale"))
     again = bench(studio.folder, *flags, "--runs")
     assert (again.stdout, again.stderr) == (done.stdout, "")
