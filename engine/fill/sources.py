@@ -14,7 +14,7 @@ from engine.networks.colour import encode_rgba
 
 POOL_REACH = 4  # frames each way
 DARKEST_ALBEDO = 0.08  # added before dividing; encoded
-MOST_SAMPLES = 1024  # few training clips have more, so the networks are told no larger counts
+MOST_SAMPLES = 1024  # few training clips have more, so the network is told no larger counts
 SOURCES, EVIDENCE = 12, 34
 # Sources are: own (2), pooled (2), then each way the next frame (1) and the key tile (3).
 KEY_SOURCES = (5, 7, 9, 11)  # those with no probe colour in them

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, pad, relu
 
 from engine.fill.frame import Frame, Setting
-from engine.fill.sources import MOST_SAMPLES, magnitude, surface_gaps
+from engine.fill.sources import magnitude, surface_gaps
 from engine.fill.tracks import Stop, fetch, follow, length, pixel_grid
 from engine.networks.colour import displayed, encode_rgba
 from engine.networks.interpolator import conv, halve
@@ -23,12 +23,13 @@ STRIDE = 4  # pixels between the points that are followed
 CELL = 16  # pixels
 OWN_FEATURES, PAIR_FEATURES = 14, 12
 TYPICAL_LOG_ERROR = -10.0
+MOST_SAMPLES = 256  # that the shipped weights have seen
 
 
 @dataclass(frozen=True)
 class IntervalConfig:
-    fine: int = 24  # width at the points
-    coarse: int = 48  # width at the cells
+    fine: int = 16  # width at the points
+    coarse: int = 32  # width at the cells
 
 
 class Digest(NamedTuple):

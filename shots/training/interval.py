@@ -29,7 +29,7 @@ from shots.training.loop import device_of, stream, train
 from shots.training.variation import Clip
 
 NEGLIGIBLE_ERROR = 5e-7
-JITTER = 0.05
+JITTER = 0.1
 
 
 class Cases(NamedTuple):
