@@ -3,10 +3,14 @@
 import os
 from importlib import import_module
 from importlib.util import find_spec
+from threading import Lock
 from types import ModuleType
 
 import torch
 from torch import Tensor
+
+# numba's own thread pool, which it uses where there is no OpenMP, aborts on a second caller.
+NUMBA_POOL = Lock()
 
 
 def backend(kernel: str, *inputs: Tensor) -> ModuleType:

@@ -9,16 +9,18 @@ import torch
 from torch.nn.functional import interpolate
 
 from engine.blender import Worker
-from engine.fill.filler import fill
 from engine.job import Chunk, Job
 from engine.planner.search import Costs, Floats
 from engine.render import trace
-from engine.stages.filling import as_frame, interpolator, setting, write_filled
+from engine.stages.filling import as_frame, fill_frames, write_filled
 from engine.stages.tracing import denoised, read_frame
+from engine.threads import frames_at_once
 
 PILOT_PIXELS = 2500  # enough to time, and to tell one tile's cost from another's
 # The guides' prefilter makes denoising this many times slower.
 EXACT_DENOISE = 4.5
+# It gains about 0.3 dB on reduced tiles, which pays where a keyframe takes this many times as long.
+DEAR = 35
 
 
 def pilot(job: Job, worker: Worker, frame: int, samples: int | None) -> Floats:  # [tiles]
@@ -57,10 +59,11 @@ def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
         started = time.perf_counter()
         denoised(job, worker, read_frame(job, chunk.frames[0], with_tiles=False), exact=False)
         denoise += time.perf_counter() - started
+    dear = key_s.sum() / len(chosen) > DEAR * denoise * (EXACT_DENOISE - 1)
     return Costs(
         tracing=probe_s[..., None] * factors,
         call=float(median(probe["call_s"] for probe in probes)),
-        denoise=denoise,
+        denoise=denoise * (EXACT_DENOISE if dear else 1),
         exact_denoise=denoise * EXACT_DENOISE,
     )
 
@@ -68,11 +71,14 @@ def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
 def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float, float]:
     """The seconds that filling a frame takes, and finishing one."""
     frame, path = chunk.frames[0], worker.exchange / "rehearsal.exr"
+    # As many frames as are filled at once.
+    together = [4] * (frames_at_once(job.shot.width * job.shot.height) if device == "cpu" else 1)
     for _ in range(2):  # The first time loads code.
         started = time.perf_counter()
         passes = read_frame(job, frame, with_tiles=False)
-        fill(interpolator(device), [as_frame(job, passes, device)] * 9, 4, setting(job)).cpu()
-        checksum = write_filled(job, path, passes["Denoised"], passes)
+        for colour in fill_frames(job, [as_frame(job, passes, device)] * 9, together, device):
+            colour.cpu()
+            checksum = write_filled(job, path, passes["Denoised"], passes)
         filled = time.perf_counter()
         worker.call("finish", frames=[frame], step=1, files=[(str(path), checksum)], partial=None)
-    return filled - started, time.perf_counter() - filled
+    return (filled - started) / len(together), time.perf_counter() - filled

@@ -3,11 +3,12 @@
 import time
 import zlib
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from engine.exr import Passes, write_passes
 from engine.fill.filler import as_keyframe, fill, midpoints, to_linear
@@ -16,6 +17,7 @@ from engine.job import Chunk, Job
 from engine.networks.interpolator import Interpolator
 from engine.networks.weights import load_interpolator
 from engine.stages.tracing import read_frame
+from engine.threads import map_frames
 
 
 @cache
@@ -41,17 +43,29 @@ def write_filled(job: Job, path: Path, colour: np.ndarray, passes: Passes) -> in
     return zlib.crc32(colour[::-1].tobytes())
 
 
+def fill_frames(job: Job, frames: list[Frame], order: list[int], device: str) -> Iterator[Tensor]:
+    work = partial(fill, interpolator(device), frames, setting=setting(job))
+    # A midpoint needs the fills before it.
+    if job.settings.method == "fixed" or device != "cpu":
+        return map(work, order)
+    return map_frames(work, order, job.shot.width * job.shot.height)
+
+
 def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
     """Fill the chunk's own frames. Yield each one's number just before its work."""
     started = time.perf_counter()
     frames = [as_frame(job, read_frame(job, frame, True), device) for frame in chunk.frames]
     by_midpoints = job.settings.method == "fixed"
-    for index in list(midpoints(frames)) if by_midpoints else range(len(frames)):
+    order = [
+        index
+        for index in (midpoints(frames) if by_midpoints else range(len(frames)))
+        if chunk.frames[index] in chunk.own_frames
+    ]
+    fills = fill_frames(job, frames, order, device)
+    for index in order:
         frame, key = chunk.frames[index], frames[index].key[0].cpu().numpy()
-        if frame not in chunk.own_frames:
-            continue
         yield frame
-        filled = fill(interpolator(device), frames, index, setting(job))
+        filled = next(fills)
         if by_midpoints:
             frames[index] = as_keyframe(frames[index], filled)
         passes = read_frame(job, frame, True)

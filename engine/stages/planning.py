@@ -94,5 +94,6 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
             predicted_error_db=errors[index],
             planned_s=frame_seconds(costs, problem.columns, chosen.plan, index),
             key_s=key_s[index],
+            exact_denoise=costs.denoise == costs.exact_denoise,
             over_budget=bool(over_budget),
         )

@@ -47,7 +47,8 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
 def tiles(job: Job, worker: Worker, frame: int) -> None:
     """Render the frame's planned tiles, paste them into its probe, and denoise the whole."""
     started, grid = time.perf_counter(), job.grid
-    planned = np.array(job.record("plan", frame)["samples"])
+    plan = job.record("plan", frame)
+    planned = np.array(plan["samples"])
     probe_samples, key_samples = job.levels[0], job.levels[-1]
     passes, _ = read_passes(job.pixels("probe", frame))
     traced = [name for name in passes if name not in ("Denoised Probe", "Vector")]
@@ -68,7 +69,7 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
             passes[name][place] = pasted[name]
         samples[place], seconds[place] = count, render.effort * render.tracing_s
         merged[place] = max(rectangle[2:]) > grid.tile
-    clean = denoised(job, worker, passes, exact=bool(planned.max() == key_samples))
+    clean = denoised(job, worker, passes, exact=plan["exact_denoise"] or key_samples in planned)
     write_passes(job.pixels("tiles", frame), passes | {"Denoised": clean, "Samples": samples})
     job.note(
         "tiles",

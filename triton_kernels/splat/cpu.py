@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from triton_kernels.backends import NUMBA_POOL
+
 type Floats = NDArray[np.float32]
 
 BAND = 16  # rows
@@ -83,5 +85,6 @@ def splat(image: Tensor, flow: Tensor, importance: Tensor) -> tuple[Tensor, Tens
     out, total = torch.zeros_like(image), torch.zeros(importance.shape)
     target_rows = flow[:, 1].nan_to_num() + torch.arange(image.shape[1])[:, None]
     arguments = image, flow, importance, target_rows.amin(2), target_rows.amax(2), out, total
-    _splat(*(tensor.detach().contiguous().numpy() for tensor in arguments))
+    with NUMBA_POOL:
+        _splat(*(tensor.detach().contiguous().numpy() for tensor in arguments))
     return out.permute(0, 3, 1, 2), total > 0

@@ -6,6 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from triton_kernels.backends import NUMBA_POOL
 from triton_kernels.synthesis import reference
 
 type Floats = NDArray[np.float32]
@@ -101,5 +102,6 @@ def synthesise(
 ) -> Tensor:
     out = torch.zeros(values[:, 0].shape)
     arguments = values, queries, keys, scales, biases.masked_fill(~mask, reference.LEFT_OUT), out
-    _synthesise(*(tensor.detach().contiguous().numpy() for tensor in arguments), window)
+    with NUMBA_POOL:
+        _synthesise(*(tensor.detach().contiguous().numpy() for tensor in arguments), window)
     return out
