@@ -13,6 +13,7 @@ type Passes = dict[str, NDArray[np.float32]]  # each [H, W, C], rows from the to
 
 # Any other pass is a colour. Blender finds a pass's channels by these letters.
 CHANNELS = {
+    "Debug Sample Count": "X",
     "Depth": "Z",
     "Denoising Depth": "Z",
     "Denoising Normal": "XYZ",

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from blender_addon.messages import InbetweenError, Request, Shot
+from engine.adaptive import worth
 from engine.files import read_json, write_json
 from engine.settings import Settings
 from engine.tiles import Grid
@@ -87,6 +88,11 @@ class Job:
     @property
     def levels(self) -> list[int]:
         return self.settings.levels(self.shot.samples)
+
+    def worths(self, spread: bool) -> list[float]:
+        """For each level, the even samples that would do as well."""
+        probe, *reduced, key = self.levels
+        return [probe, *(probe + worth(n - probe) if spread else n for n in reduced), key]
 
     def pixels(self, stage: str, frame: int) -> Path:
         return self.folder / "pixels" / f"{stage}.{frame}.exr"

@@ -1,11 +1,14 @@
 """Have the worker path-trace and denoise, and take the pixels from it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.adaptive import Trial, fewest, threshold
 from engine.blender import Worker
 from engine.exr import Passes, read_passes
 from engine.tiles import Rectangle
@@ -31,6 +34,7 @@ def trace(
     rectangle: Rectangle | None = None,
     shrink: int = 1,
     motion: bool = True,  # It slows deforming meshes by 30%, and a change reloads the scene.
+    adaptive: tuple[float, int] | None = None,  # a noise threshold, and the fewest samples
 ) -> Render:
     started, path = time.perf_counter(), worker.exchange / "trace.exr"
     worker.call(
@@ -42,6 +46,7 @@ def trace(
         seed=seed,
         shrink=shrink,
         motion=motion,
+        adaptive=adaptive,
     )
     passes, header = read_passes(path)
     clock = next(str(value) for key, value in header.items() if key.endswith(".render_time"))
@@ -52,10 +57,27 @@ def trace(
     return Render(passes, time.perf_counter() - started, tracing_s, effort / effort.sum())
 
 
-def averaged(first: Passes, second: Passes, share: float) -> Passes:
+def spread(
+    worker: Worker,
+    frame: int,
+    wanted: int,  # samples a pixel, on average
+    most: int,
+    earlier: Sequence[Trial],
+    **where: Any,  # as for `trace`
+) -> tuple[Render, NDArray[np.float32], Trial]:
+    """Trace with adaptive sampling. Give each pixel's samples too, as [H, W, 1]."""
+    noise, least = threshold(wanted, earlier), fewest(wanted)
+    render = trace(worker, frame, most, motion=False, adaptive=(noise, least), **where)
+    # Cycles divides by the most that any pixel took, and does not say what that was.
+    shares = render.passes["Debug Sample Count"]
+    taken = shares * np.float32(min(least / float(shares.min()), most))
+    return render, taken, Trial(wanted, noise, float(taken.mean()), taken.size)
+
+
+def averaged(first: Passes, second: Passes, share: float | NDArray[np.float32]) -> Passes:
     """Two independent renders of the same pixels as one; `second` has `share` of the samples."""
     return {
-        name: pixels if name in UNAVERAGED else pixels + (second[name] - pixels) * np.float32(share)
+        name: pixels if name in UNAVERAGED else pixels + (second[name] - pixels) * share
         for name, pixels in first.items()
     }
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from blender_addon.messages import Shot
+from engine.adaptive import LEAST_MEAN
 
 # The added error that each quality allows, in dB below peak.
 QUALITIES = {"draft": 38.0, "balanced": 43.0, "final": 48.0}
@@ -37,7 +38,8 @@ class Settings:
     def levels(self, key_samples: int) -> list[int]:
         """The samples that a tile can have: the probe's, each reduced tile's, a key tile's."""
         probe = self.probe_samples(key_samples)
-        reduced = [probe + probe * 2**power for power in range(1, 6)]
+        more = [8, *(LEAST_MEAN * 2**power for power in range(6))]
+        reduced = [probe + count for count in more if probe <= count <= 32 * probe]
         if self.features_only or self.method != "adaptive":
             reduced = []
-        return [probe, *(count for count in reduced if count < 0.4 * key_samples), key_samples]
+        return [probe, *(count for count in reduced if count < 0.45 * key_samples), key_samples]

@@ -33,6 +33,7 @@ class Tracer:
             borrow(self.undo, scene.cycles, device="CPU")
         borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
         borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
+        borrow(self.undo, layer.cycles, pass_debug_sample_count=not motion)
         settings = scene.render.image_settings
         space = settings.linear_colorspace_settings
         # A new media type resets these, so they are put back after it.
@@ -63,6 +64,7 @@ class Tracer:
         samples: int | None,  # None for the file's own sampling and seed
         seed: int,
         shrink: int,  # divides the frame's size
+        adaptive: tuple[float, int] | None,  # a noise threshold, and the fewest samples
     ) -> None:
         scene = self.scene
         if scene.frame_current != frame:
@@ -77,9 +79,18 @@ class Tracer:
                     scene.cycles,
                     samples=samples,
                     use_layer_samples="IGNORE",
-                    use_adaptive_sampling=False,
+                    use_adaptive_sampling=adaptive is not None,
                     seed=seed,
                     use_animated_seed=False,
+                )
+            if adaptive:
+                threshold, fewest = adaptive
+                # Cycles first looks at the noise on the next multiple of 16 above this.
+                borrow(
+                    undo,
+                    scene.cycles,
+                    adaptive_threshold=threshold,
+                    adaptive_min_samples=fewest - 2,
                 )
             width, height = frame_size(scene)
             if shrink > 1:

@@ -2,33 +2,54 @@
 
 import math
 import time
+from functools import partial
 from statistics import median
 
 import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
+from engine.adaptive import LEAST_MEAN, Trial
 from engine.blender import Worker
 from engine.job import Chunk, Job
 from engine.planner.search import Costs, Floats
-from engine.render import trace
+from engine.render import spread, trace
 from engine.stages.filling import as_frame, fill_frames, write_filled
 from engine.stages.tracing import denoised, read_frame
 from engine.threads import frames_at_once
+from engine.tiles import Grid
 
 PILOT_PIXELS = 2500  # enough to time, and to tell one tile's cost from another's
 # The guides' prefilter makes denoising this many times slower.
 EXACT_DENOISE = 4.5
 # It gains about 0.3 dB on reduced tiles, which pays where a keyframe takes this many times as long.
-DEAR = 35
+DEAR = 60
+# Where this share of the pixels is noisy, adaptive sampling only adds its bias: 0.5 dB on `subway`.
+EVERYWHERE = 0.75
+
+
+def pilot_shrink(grid: Grid) -> int:
+    shrink = min(max(round(math.sqrt(grid.width * grid.height / PILOT_PIXELS)), 4), 12)
+    return max(min(shrink, grid.width // 4, grid.height // 4), 1)
+
+
+def first_trials(job: Job, worker: Worker, frame: int) -> list[Trial]:
+    """A small adaptive render that sets the first threshold; none if samples should be even."""
+    if not any(count - job.levels[0] >= LEAST_MEAN for count in job.levels[1:-1]):
+        return []
+    render = partial(
+        spread, worker, frame, LEAST_MEAN, job.shot.samples, shrink=pilot_shrink(job.grid)
+    )
+    _, taken, first = render([])
+    if np.mean(taken > 1.1 * taken.min()) > EVERYWHERE or taken.min() == taken.max():
+        return []
+    return [render([first])[2]]
 
 
 def pilot(job: Job, worker: Worker, frame: int, samples: int | None) -> Floats:  # [tiles]
     """What each tile would take, judged from a render of the frame at a small size."""
     grid = job.grid
-    shrink = min(max(round(math.sqrt(grid.width * grid.height / PILOT_PIXELS)), 4), 12)
-    shrink = max(min(shrink, grid.width // 4, grid.height // 4), 1)
-    render = trace(worker, frame, samples, shrink=shrink, motion=False)
+    render = trace(worker, frame, samples, shrink=pilot_shrink(grid), motion=False)
     effort = interpolate(torch.from_numpy(render.effort)[None, None], (grid.height, grid.width))
     return grid.sums(effort[0, 0].numpy()) * render.tracing_s
 

@@ -14,7 +14,7 @@ from engine.planner.choose import Goal, choose_adaptive, choose_fixed, take_barg
 from engine.planner.forecast import forecast
 from engine.planner.search import Levels, Problem, cell_errors, frame_seconds, pose
 from engine.settings import QUALITIES
-from engine.stages.costing import measure_costs, rehearse
+from engine.stages.costing import first_trials, measure_costs, rehearse
 from engine.stages.filling import as_frame, setting
 from engine.stages.tracing import read_frame
 
@@ -52,7 +52,8 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
     costs, count = measure_costs(job, chunk, worker), len(chunk.frames)
     probes = (as_frame(job, read_frame(job, frame, False), device) for frame in chunk.frames)
     expected = forecast(load_interval().to(device), probes, setting(job), job.grid)
-    samples = np.array(levels) / levels[0]
+    trials = first_trials(job, worker, chunk.frames[0])
+    samples = np.array(job.worths(spread=bool(trials))) / levels[0]
     forced = np.zeros(count, bool)
     forced[0] |= chunk.shares_first or settings.features_only
     forced[-1] |= chunk.shares_last or settings.features_only
@@ -94,6 +95,7 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
             predicted_error_db=errors[index],
             planned_s=frame_seconds(costs, problem.columns, chosen.plan, index),
             key_s=key_s[index],
+            trials=trials,
             exact_denoise=costs.denoise == costs.exact_denoise,
             over_budget=bool(over_budget),
         )

@@ -4,13 +4,15 @@ import time
 
 import numpy as np
 
+from engine import adaptive
 from engine.blender import Worker
 from engine.exr import Passes, read_passes, write_passes
 from engine.job import Job
-from engine.render import GUIDES, averaged, denoise, trace
+from engine.render import GUIDES, averaged, denoise, spread, trace
 from engine.tiles import window
 
 KEPT_PASSES = {"Combined", "Depth", "Vector", *GUIDES}
+REMEMBERED_FRAMES = 8  # whose noise sets the next one's threshold
 
 
 def seed(job: Job, offset: int) -> int:
@@ -44,6 +46,12 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
     )
 
 
+def earlier_trials(job: Job, frame: int) -> list[adaptive.Trial]:
+    frames = range(frame - REMEMBERED_FRAMES * job.shot.step, frame, job.shot.step)
+    records = [job.record("plan", frame), *(job.record("tiles", other) for other in frames)]
+    return [adaptive.Trial(*trial) for record in records for trial in record.get("trials", [])]
+
+
 def tiles(job: Job, worker: Worker, frame: int) -> None:
     """Render the frame's planned tiles, paste them into its probe, and denoise the whole."""
     started, grid = time.perf_counter(), job.grid
@@ -55,19 +63,27 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
     samples = np.full((grid.height, grid.width, 1), probe_samples, np.float32)
     seconds = np.zeros((grid.height, grid.width), np.float32)
     merged = np.zeros_like(seconds)
+    earlier, trials = earlier_trials(job, frame), []
     for rectangle, count in grid.merged(np.where(planned > probe_samples, planned, 0)):
         place = window(rectangle)
         if count == key_samples:
             render = trace(worker, frame, None, rectangle=rectangle, motion=False)
             pasted = render.passes
         else:
-            more = count - probe_samples
-            render = trace(worker, frame, more, seed(job, 2**24 + frame), rectangle, motion=False)
+            more, own_seed = count - probe_samples, seed(job, 2**24 + frame)
+            if more < adaptive.LEAST_MEAN or not plan["trials"]:
+                render = trace(worker, frame, more, own_seed, rectangle, motion=False)
+                taken = np.full_like(samples[place], more)
+            else:
+                where = {"seed": own_seed, "rectangle": rectangle}
+                render, taken, trial = spread(worker, frame, more, key_samples, earlier, **where)
+                trials.append(trial)
             before = {name: passes[name][place] for name in traced}
-            pasted = averaged(before, render.passes, more / count)
+            pasted = averaged(before, render.passes, taken / (taken + probe_samples))
         for name in traced:
             passes[name][place] = pasted[name]
-        samples[place], seconds[place] = count, render.effort * render.tracing_s
+        samples[place] = job.worths(spread=bool(plan["trials"]))[job.levels.index(count)]
+        seconds[place] = render.effort * render.tracing_s
         merged[place] = max(rectangle[2:]) > grid.tile
     clean = denoised(job, worker, passes, exact=plan["exact_denoise"] or key_samples in planned)
     write_passes(job.pixels("tiles", frame), passes | {"Denoised": clean, "Samples": samples})
@@ -76,6 +92,7 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
         frame,
         seconds=time.perf_counter() - started,
         tile_s=grid.sums(seconds).tolist(),
+        trials=trials,
         merged=(grid.sums(merged) > 0).tolist(),
     )
 
