@@ -46,12 +46,23 @@ def first_trials(job: Job, worker: Worker, frame: int) -> list[Trial]:
     return [render([first])[2]]
 
 
-def pilot(job: Job, worker: Worker, frame: int, samples: int | None) -> Floats:  # [tiles]
+def pilot(
+    job: Job,
+    worker: Worker,
+    frame: int,
+    samples: int | None,
+    probe_s: float,  # the tracing of the frame's probe
+) -> Floats:  # [tiles]
     """What each tile would take, judged from a render of the frame at a small size."""
     grid = job.grid
     render = trace(worker, frame, samples, shrink=pilot_shrink(grid), motion=False)
     effort = interpolate(torch.from_numpy(render.effort)[None, None], (grid.height, grid.width))
-    return grid.sums(effort[0, 0].numpy()) * render.tracing_s
+    taken = render.passes["Debug Sample Count"][..., 0] * (samples or job.shot.samples)
+    # A pilot is so short that one slow moment of the machine can double it. Its samples cannot
+    # truly cost more than the probes', which were timed for longer.
+    most_s = probe_s / job.levels[0] * max(taken.mean(), 1 / (render.effort / taken).sum())
+    seconds = grid.sums(effort[0, 0].numpy()) * render.tracing_s
+    return seconds * min(float(most_s / seconds.sum()), 1)
 
 
 def steadied(seconds: Floats) -> Floats:  # [T, tiles]
@@ -67,12 +78,12 @@ def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
     probe_s = steadied(np.array([probe["tile_s"] for probe in probes]))
     chosen = sorted({len(probes) * quarter // 4 for quarter in (1, 3)})
     # Adaptive sampling stops some tiles long before others, so each has its own ratio.
-    key_s = np.sum([pilot(job, worker, chunk.frames[index], None) for index in chosen], 0)
+    key_s = np.sum([pilot(job, worker, chunk.frames[i], None, probe_s[i].sum()) for i in chosen], 0)
     more = np.array(job.levels[:-1]) - job.levels[0]
     if more.any():
         samples = min(int(more[-1]), 64)
-        reduced_s = pilot(job, worker, chunk.frames[chosen[-1]], samples).sum()
-        more = more / samples * reduced_s / probe_s[chosen[-1]].sum()
+        frame, frame_s = chunk.frames[chosen[-1]], probe_s[chosen[-1]].sum()
+        more = more / samples * pilot(job, worker, frame, samples, frame_s).sum() / frame_s
     factors = np.column_stack([np.tile(more, (len(key_s), 1)), key_s / probe_s[chosen].sum(0)])
     # Medians, because the first probe also loads the scene.
     denoise = median(probe["denoise_s"] for probe in probes)
