@@ -23,7 +23,7 @@ class Trial(NamedTuple):
 
     wanted: int  # samples a pixel
     threshold: float
-    taken: float  # samples a pixel
+    taken: float  # the even samples that would have cost as much
     pixels: int
 
 

@@ -25,6 +25,11 @@ class Render:
     tracing_s: float  # of those, the time that grows with pixels and samples
     effort: NDArray[np.float32]  # [H, W], each pixel's share of tracing_s
 
+    def even_samples(self, taken: NDArray[np.float32]) -> float:
+        """The count on every pixel that would take as long as these counts, [H, W, 1]."""
+        # Noisy pixels tend to be the dear ones. A GPU's effort is flat, and leaves the mean.
+        return float(max(taken.mean(), 1 / (self.effort / taken[..., 0]).sum()))
+
 
 def trace(
     worker: Worker,
@@ -71,7 +76,7 @@ def spread(
     # Cycles divides by the most that any pixel took, and does not say what that was.
     shares = render.passes["Debug Sample Count"]
     taken = shares * np.float32(min(least / float(shares.min()), most))
-    return render, taken, Trial(wanted, noise, float(taken.mean()), taken.size)
+    return render, taken, Trial(wanted, noise, render.even_samples(taken), taken.size)
 
 
 def averaged(first: Passes, second: Passes, share: float | NDArray[np.float32]) -> Passes:

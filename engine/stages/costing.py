@@ -57,10 +57,10 @@ def pilot(
     grid = job.grid
     render = trace(worker, frame, samples, shrink=pilot_shrink(grid), motion=False)
     effort = interpolate(torch.from_numpy(render.effort)[None, None], (grid.height, grid.width))
-    taken = render.passes["Debug Sample Count"][..., 0] * (samples or job.shot.samples)
+    taken = render.passes["Debug Sample Count"] * np.float32(samples or job.shot.samples)
     # A pilot is so short that one slow moment of the machine can double it. Its samples cannot
     # truly cost more than the probes', which were timed for longer.
-    most_s = probe_s / job.levels[0] * max(taken.mean(), 1 / (render.effort / taken).sum())
+    most_s = probe_s / job.levels[0] * render.even_samples(taken)
     seconds = grid.sums(effort[0, 0].numpy()) * render.tracing_s
     return seconds * min(float(most_s / seconds.sum()), 1)
 

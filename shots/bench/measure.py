@@ -14,8 +14,6 @@ from shots.bench.catalogue import OURS, Entry
 from shots.bench.metrics import Scores, decibels, read_picture, score
 from shots.bench.renders import Renders, code_version, run_command
 
-RETIMED_FRAMES = 2  # the first pair
-
 
 @dataclass(frozen=True)
 class Run:
@@ -51,9 +49,9 @@ def warm_up() -> None:
 def retime(renders: Renders, record: dict[str, Any]) -> float:
     """How much slower the machine is now than when it made a stock render."""
     with tempfile.TemporaryDirectory() as folder:
-        now = renders.stock(Path(folder), record["changes"], renders.judged[:RETIMED_FRAMES])
+        now = renders.stock(Path(folder), record["changes"], renders.judged)
     # Every stock render begins with the same frames.
-    return float(sum(now["frame_s"]) / sum(record["frame_s"][:RETIMED_FRAMES]))
+    return float(sum(now["frame_s"]) / sum(record["frame_s"][: len(renders.judged)]))
 
 
 def compare(renders: Renders, run: Run, record: dict[str, Any], full: Path) -> OurRun:
