@@ -14,7 +14,7 @@ from engine.blender import Worker
 from engine.job import Chunk, Job
 from engine.planner.search import Costs, Floats
 from engine.render import spread, trace
-from engine.stages.filling import as_frame, fill_frames, write_filled
+from engine.stages.filling import as_frame, fill_frames, fills_in_turn, write_filled
 from engine.stages.tracing import denoised, read_frame
 from engine.threads import frames_at_once
 from engine.tiles import Grid
@@ -104,7 +104,8 @@ def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float
     """The seconds that filling a frame takes, and finishing one."""
     frame, path = chunk.frames[0], worker.exchange / "rehearsal.exr"
     # As many frames as are filled at once.
-    together = [4] * (frames_at_once(job.shot.width * job.shot.height) if device == "cpu" else 1)
+    pixels = job.shot.width * job.shot.height
+    together = [4] * (1 if fills_in_turn(job, device) else frames_at_once(pixels))
     for _ in range(2):  # The first time loads code.
         started = time.perf_counter()
         passes = read_frame(job, frame, with_tiles=False)

@@ -43,10 +43,14 @@ def write_filled(job: Job, path: Path, colour: np.ndarray, passes: Passes) -> in
     return zlib.crc32(colour[::-1].tobytes())
 
 
+def fills_in_turn(job: Job, device: str) -> bool:
+    # A midpoint needs the fills before it.
+    return job.settings.method == "fixed" or device != "cpu"
+
+
 def fill_frames(job: Job, frames: list[Frame], order: list[int], device: str) -> Iterator[Tensor]:
     work = partial(fill, interpolator(device), frames, setting=setting(job))
-    # A midpoint needs the fills before it.
-    if job.settings.method == "fixed" or device != "cpu":
+    if fills_in_turn(job, device):
         return map(work, order)
     return map_frames(work, order, job.shot.width * job.shot.height)
 

@@ -1,6 +1,7 @@
 """The stages that path-trace: a frame's probe, and its key and reduced tiles."""
 
 import time
+from typing import Any
 
 import numpy as np
 
@@ -46,9 +47,9 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
     )
 
 
-def earlier_trials(job: Job, frame: int) -> list[adaptive.Trial]:
+def earlier_trials(job: Job, frame: int, plan: dict[str, Any]) -> list[adaptive.Trial]:
     frames = range(frame - REMEMBERED_FRAMES * job.shot.step, frame, job.shot.step)
-    records = [job.record("plan", frame), *(job.record("tiles", other) for other in frames)]
+    records = [plan, *(job.record("tiles", other) for other in frames)]
     return [adaptive.Trial(*trial) for record in records for trial in record.get("trials", [])]
 
 
@@ -63,7 +64,9 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
     samples = np.full((grid.height, grid.width, 1), probe_samples, np.float32)
     seconds = np.zeros((grid.height, grid.width), np.float32)
     merged = np.zeros_like(seconds)
-    earlier, trials = earlier_trials(job, frame), []
+    spreads = bool(plan["trials"])
+    earlier, trials = earlier_trials(job, frame, plan) if spreads else [], []
+    worths = dict(zip(job.levels, job.worths(spreads), strict=True))
     for rectangle, count in grid.merged(np.where(planned > probe_samples, planned, 0)):
         place = window(rectangle)
         if count == key_samples:
@@ -71,7 +74,7 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
             pasted = render.passes
         else:
             more, own_seed = count - probe_samples, seed(job, 2**24 + frame)
-            if more < adaptive.LEAST_MEAN or not plan["trials"]:
+            if more < adaptive.LEAST_MEAN or not spreads:
                 render = trace(worker, frame, more, own_seed, rectangle, motion=False)
                 taken = np.full_like(samples[place], more)
             else:
@@ -82,8 +85,7 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
             pasted = averaged(before, render.passes, taken / (taken + probe_samples))
         for name in traced:
             passes[name][place] = pasted[name]
-        samples[place] = job.worths(spread=bool(plan["trials"]))[job.levels.index(count)]
-        seconds[place] = render.effort * render.tracing_s
+        samples[place], seconds[place] = worths[count], render.effort * render.tracing_s
         merged[place] = max(rectangle[2:]) > grid.tile
     clean = denoised(job, worker, passes, exact=plan["exact_denoise"] or key_samples in planned)
     write_passes(job.pixels("tiles", frame), passes | {"Denoised": clean, "Samples": samples})
