@@ -2,13 +2,18 @@ UV := .uv/bin/uv
 BIN := .venv/bin
 PYTHON_VERSION := $(shell cat .python-version)
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-all lint setup
 
 demo: setup
 	$(BIN)/inbetween demo
 
 test: setup
+	$(BIN)/pytest -m "not thorough"
+
+# With the latest Blender, then all that starts one again with the oldest.
+test-all: setup
 	$(BIN)/pytest
+	INBETWEEN_BLENDER=5.2 $(BIN)/pytest tests/blender_addon tests/engine tests/parity
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,8 +1,9 @@
 """What the engine and the worker say to each other: one line of JSON a message."""
 
 import json
-from dataclasses import dataclass, field
-from typing import IO, Any
+import shutil
+from dataclasses import dataclass, field, replace
+from typing import IO, Any, Self
 
 # Blender prints its banner on the same stream before the worker takes it over.
 MARK = b"inbetween:"
@@ -30,6 +31,21 @@ class Request:
     scripts: list[str] = field(default_factory=list)
     auto_run: bool = False
     cycles_device: str | None = None
+    retake: list[int] | None = None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A view layer that is rendered."""
+
+    name: str
+    samples: int
+    denoises: bool  # whether the full render is denoised by Cycles
+    passes: list[str]  # those that finishing reads, beside Combined
+    riders: list[str] = field(default_factory=list)  # those that go through the fill
+    mattes: bool = False  # whether alpha, or a pass that is the frame's own, has edges
+    catcher: bool = False  # whether alpha holds shadows, and so noise
+    stock_reason: str | None = None  # why it cannot be interpolated
 
 
 @dataclass(frozen=True)
@@ -38,10 +54,9 @@ class Shot:
 
     blender: str
     scene: str
-    view_layers: list[str]
-    width: int
+    layers: list[Layer]
+    width: int  # of what is rendered: the border, if there is one
     height: int
-    samples: int
     seed: int
     exposure: float  # the view's factor on scene-linear colour
     frames: list[int]
@@ -51,11 +66,25 @@ class Shot:
     is_video: bool
     overwrite: bool
     fixed_camera: bool
-    denoises: bool  # whether the full render is denoised by Cycles
     has_denoiser: bool
-    passes: list[str]  # those that finishing reads, beside Combined
     dependencies: list[str]  # linked files, textures, caches
-    stock_reason: str | None  # why the shot cannot be interpolated
+    stock_reason: str | None  # why only Render Animation itself can make the frames
+    corner: tuple[int, int] = (0, 0)  # of an uncropped border in the picture, from the top left
+    placeholders: bool = False
+    folders: list[str] = field(default_factory=list)  # that get files
+    graded: bool = False  # whether an output holds floats
+    has_handlers: bool = False  # that run for each frame
+    other_scenes: list[str] = field(default_factory=list)  # that the compositor renders
+
+    @classmethod
+    def from_json(cls, facts: dict[str, Any]) -> Self:
+        return replace(cls(**facts), layers=[Layer(**layer) for layer in facts["layers"]])
+
+
+def check_room(folder: str) -> None:
+    """Blender does not notice every write that a full disk cuts short."""
+    if shutil.disk_usage(folder).free < 2**16:
+        raise InbetweenError(f"No space left on the disk of {folder}.")
 
 
 def send(stream: IO[bytes], message: dict[str, Any]) -> None:

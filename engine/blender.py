@@ -1,5 +1,6 @@
 """Start a Blender, and call the worker in it."""
 
+import errno
 import json
 import os
 import re
@@ -14,11 +15,15 @@ from typing import Any, Self
 import psutil
 
 import blender_addon
-from blender_addon.messages import InbetweenError, Request, Shot, receive, send
+from blender_addon.messages import InbetweenError, Request, Shot, check_room, receive, send
 from engine.embedded import declared, embedded_python
 
 LAUNCHER = str(Path(blender_addon.__file__).with_name("launch.py"))
 OLDEST_BLENDER = (5, 2)
+
+
+class Crash(InbetweenError):
+    """Blender died, or failed in a way that may not come again."""
 
 
 def check_version(version: str, source: str) -> None:
@@ -62,7 +67,7 @@ def explain_exit(output: str, status: int) -> InbetweenError:
     if library := re.search(r"(\S+): cannot open shared object file", output):
         return InbetweenError(f"Blender needs the system library {library[1]}: install it.")
     last_line = output.strip().rpartition("\n")[2]
-    return InbetweenError(f"Blender stopped with status {status}: {last_line}")
+    return Crash(f"Blender stopped with status {status}: {last_line}")
 
 
 def run_module(blender: list[str], module: str, **arguments: Any) -> None:
@@ -82,13 +87,15 @@ class Worker:
     """A running Blender. Leaving the `with` block stops it, whatever it is doing."""
 
     def __init__(self, blender: list[str]) -> None:
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.blender, self.log = blender, tempfile.TemporaryFile()  # noqa: SIM115
         self.temporary = tempfile.TemporaryDirectory(prefix="inbetween-")
         # Pixels pass between the processes through this folder.
         self.exchange = Path(self.temporary.name)
-        self.partial_folders: set[Path] = set()
+        self._start()
+
+    def _start(self) -> None:
         self.process = subprocess.Popen(
-            module_command(blender, "blender_addon.worker.serve"),
+            module_command(self.blender, "blender_addon.worker.serve", exchange=str(self.exchange)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -96,24 +103,30 @@ class Worker:
             env=os.environ | {"TMPDIR": self.temporary.name},
         )
 
+    def _stop(self) -> None:
+        with suppress(BrokenPipeError), self.process:
+            # The program may be a script that starts the real Blender.
+            if self.process.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    for child in psutil.Process(self.process.pid).children(recursive=True):
+                        child.kill()
+            self.process.kill()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(BrokenPipeError), self.temporary, self.log, self.process:
-            # The program may be a script that starts the real Blender.
-            with suppress(psutil.NoSuchProcess):
-                for child in psutil.Process(self.process.pid).children(recursive=True):
-                    child.kill()
-            self.process.kill()
-        for folder in self.partial_folders:
-            shutil.rmtree(folder, ignore_errors=True)
+        with self.temporary, self.log:
+            self._stop()
 
-    def partial_folder(self, parent: Path) -> str:
-        """A hidden place for unfinished outputs, which goes when Blender does."""
-        folder = parent / f".{self.exchange.name}"
-        self.partial_folders.add(folder)
-        return str(folder)
+    def restart(self) -> Shot:
+        """A new Blender with the same file open, and an empty log."""
+        self._stop()
+        self.exchange.mkdir(exist_ok=True)
+        self.log.seek(0)
+        self.log.truncate()
+        self._start()
+        return self.open(self.request)
 
     def printed(self) -> str:
         """All that Blender has printed."""
@@ -132,8 +145,13 @@ class Worker:
         if reply is None:
             status = self.process.wait()
             raise explain_exit(self.printed(), status)
-        if "result" not in reply:
-            raise InbetweenError(reply.get("error") or f"Blender failed: {reply['fault']}")
+        if "error" in reply:
+            raise InbetweenError(reply["error"])
+        if "fault" in reply:
+            check_room(str(self.exchange))
+            # Another try would only spend the frame's chances.
+            kind = InbetweenError if os.strerror(errno.ENOSPC) in reply["fault"] else Crash
+            raise kind(f"Blender failed: {reply['fault']}")
         return reply["result"]
 
     def call(self, name: str, **arguments: Any) -> Any:
@@ -141,10 +159,11 @@ class Worker:
         return self.answer()
 
     def begin_opening(self, request: Request) -> None:
+        self.request = request
         self.ask("open", **asdict(request))
 
     def opened(self) -> Shot:
-        return Shot(**self.answer())
+        return Shot.from_json(self.answer())
 
     def open(self, request: Request) -> Shot:
         self.begin_opening(request)

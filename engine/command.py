@@ -11,9 +11,10 @@ from blender_addon.messages import InbetweenError, Request, Shot
 from engine.blender import Worker, find_blender
 from engine.files import write_json
 from engine.flags import pick
-from engine.job import Job, default_folder, open_job
+from engine.job import Job
 from engine.progress import Progress
-from engine.report import build_report, estimated_full_seconds
+from engine.report import build_report, estimated_full_seconds, whole_job_reason, written_frames
+from engine.resuming import default_folder, open_job
 from engine.settings import Settings
 
 
@@ -31,12 +32,12 @@ def check_writable(path: Path) -> None:
 def check_outputs(worker: Worker, shot: Shot, report: Path | None) -> None:
     if shot.is_video and any(b - a != shot.step for a, b in pairwise(shot.frames)):
         raise InbetweenError("-f leaves gaps, which a video cannot have: choose images with -F.")
-    for path in {Path(output).parent: Path(output) for output in shot.outputs}.values():
-        check_writable(path)
+    for folder in shot.folders:
+        check_writable(Path(folder, Path(shot.outputs[0]).name))
     if report:
         check_writable(report)
     if shot.is_video:
-        worker.call("try_video", folder=str(worker.exchange))
+        worker.call("try_video", folder=str(worker.exchange / "video"))
 
 
 def choose_device(name: str, threads: int | None) -> str:
@@ -56,13 +57,25 @@ def choose_device(name: str, threads: int | None) -> str:
     return found if name == "auto" else name
 
 
+def notices(job: Job) -> list[str]:
+    """Where the job will differ from what one may expect."""
+    if reason := whole_job_reason(job):
+        return [f"Rendering every frame in full: {reason}."]
+    found = [f"Rendering scene {name!r} in full." for name in job.shot.other_scenes]
+    return found + [
+        f"Rendering view layer {layer.layer.name!r} in full: {layer.always_stock}."
+        for layer in job.layers
+        if layer.always_stock
+    ]
+
+
 def summary(job: Job, wall_s: float, resumed: bool) -> str:
-    if not job.frames:
+    count, shot = len(job.retake or written_frames(job)), job.shot
+    if not count:
         return "Every frame exists already, and the scene's Overwrite is off."
-    output = Path(job.shot.outputs[0])
-    place, clock = output if job.shot.is_video else output.parent, tqdm.format_interval
-    text = f"Wrote {len(job.frames)} frames to {place} in {clock(wall_s)}."
-    if resumed or job.settings.stock_reason(job.shot):
+    place, clock = shot.outputs[0] if shot.is_video else shot.folders[0], tqdm.format_interval
+    text = f"Wrote {count} frames to {place} in {clock(wall_s)}."
+    if resumed or job.retake or whole_job_reason(job):
         return text
     full_s = estimated_full_seconds(job)
     return (
@@ -86,10 +99,8 @@ def render(flags: Namespace) -> None:
         folder = flags.job.absolute() if flags.job else default_folder(request, shot)
         with open_job(folder, request, settings, shot) as job:
             progress = Progress(flags.progress)
-            for notice in worker.call("notices"):
+            for notice in worker.call("notices") + notices(job):
                 progress.say(notice)
-            if reason := settings.stock_reason(shot):
-                progress.say(f"Rendering every frame in full: {reason}.")
             conductor = Conductor(job, worker, progress, device)
             with progress.bar:
                 conductor.run()

@@ -1,14 +1,17 @@
 """Run a job's chunks through their stages, in order, skipping what is already done."""
 
-import time
+from functools import partial
 from pathlib import Path
 
-from engine.blender import Worker
-from engine.job import Chunk, Job, split
+from engine import claims
+from engine.blender import Crash, Worker
+from engine.chunks import Chunk, split
+from engine.job import Job
 from engine.progress import Progress
-from engine.stages import filling, planning, tracing
+from engine.recovery import Recovery
+from engine.stages import filling, finishing, planning, scouting, tracing
 
-STAGES = ("probe", "plan", "tiles", "fill", "finish")
+LAYER_STAGES = ("probe", "plan", "tiles", "fill")
 
 
 class Conductor:
@@ -16,92 +19,152 @@ class Conductor:
         self.job, self.worker, self.progress, self.device = job, worker, progress, device
         self.outputs = dict(zip(job.shot.frames, map(Path, job.shot.outputs), strict=True))
         self.earlier_s = job.recorded_seconds()
-        self.full_s = 0.0
+        self.recovery, self.scene_changed = Recovery(job, worker, progress), False
 
     def run(self) -> None:
-        job, shot = self.job, self.job.shot
-        stock = job.settings.stock_reason(shot) is not None
-        self.progress.left = dict.fromkeys(["stock"] if stock else STAGES, len(job.frames))
-        if stock:
-            self.write("stock", job.frames)
-            return
-        for chunk in split(shot, job.frames):
-            self.fill(chunk)
-            if not shot.is_video:
-                self.write("finish", chunk.own_frames)
-            # The next chunk still needs the frame that it shares.
-            job.drop_pixels(
-                chunk.frames[: len(chunk.frames) - chunk.shares_last], ("probe", "tiles")
-            )
-            self.full_s += sum(job.full_seconds(frame) for frame in chunk.own_frames)
-        if shot.is_video:
-            self.write("finish", job.frames)
+        while True:
+            try:
+                self.work()
+                break
+            except Crash as crash:
+                if reason := self.recovery.recover(crash, self.progress.frame):
+                    self.fall_back(self.job.layers, [self.progress.frame], reason)
+        self.recovery.raise_failures()
+        self.worker.call("complete")
 
-    def is_written(self, stage: str, frame: int) -> bool:
-        return self.job.has_record(stage, frame) and self.outputs[frame].exists()
+    def work(self) -> None:
+        job, left = self.job, len(self.job.frames)
+        self.full_s = 0.0
+        if scouting.applies(job):
+            self.scout()
+        for chunk in split(job.shot, job.frames):
+            self.expect(chunk, left)
+            self.make(chunk)
+            left -= len(chunk.own_frames)
+        if job.shot.is_video and any(map(self.is_due, job.frames)):
+            self.write(job.frames)
 
-    def fill(self, chunk: Chunk) -> None:
-        job, progress, frames = self.job, self.progress, chunk.own_frames
-        if all(self.is_written("finish", f) or job.has_pixels("fill", f) for f in frames):
-            for stage in STAGES[:-1]:
-                progress.skip(stage, len(frames))
-            return
-        for frame in chunk.frames:
-            if not job.has_pixels("probe", frame):
+    def expect(self, chunk: Chunk, frames: int) -> None:
+        layers = sum(not layer.stock_reason(chunk.frames[-1]) for layer in self.job.layers)
+        stock = len(self.job.layers) - layers if layers else 1
+        steps = dict.fromkeys(LAYER_STAGES, layers) | {"stock": stock, "finish": min(layers, 1)}
+        self.progress.expect({stage: frames * count for stage, count in steps.items()})
+
+    def fall_back(self, layers: list[Job], frames: list[int], reason: str) -> None:
+        """Have these frames rendered the stock way, unless they are made already."""
+        frames = [f for f in frames if not self.job.written(f) and not layers[0].stock_reason(f)]
+        for layer in layers:
+            for frame in frames:
+                layer.note("fallback", frame, reason=reason)
+        if frames:
+            which = f"frames {frames[0]} to {frames[-1]}" if frames[1:] else f"frame {frames[0]}"
+            self.progress.say(f"Rendering {which} in full: {reason}.")
+
+    def scout(self) -> None:
+        job, first = self.job, self.job.frames[: scouting.TRIAL_FRAMES]
+        for layer in job.layers:
+            if not (layer.always_stock or layer.has_record("scout", first[0])):
+                with self.progress.stage("plan", first[0], 0):
+                    scouting.scout(layer, self.worker)
+        if scouting.is_long(job) and (scouting.may_be_load_bound(job) or job.shot.has_handlers):
+            self.fall_back(job.layers, first, "to see whether interpolating would pay")
+            self.progress.expect({"stock": len(job.frames)})
+            self.make(Chunk(first, False, False))
+            if scouting.is_load_bound(job):
+                self.fall_back(job.layers, job.frames, "loading a frame outweighs sampling it")
+
+    def is_due(self, frame: int) -> bool:
+        job, output = self.job, self.outputs[frame]
+        wanted = (job.retake is None or frame in job.retake) and frame not in self.recovery.failed
+        return (
+            wanted
+            and not finishing.is_written(job, frame, output)
+            and claims.claim(job, frame, output)
+        )
+
+    def is_direct(self, frame: int) -> bool:
+        """Whether Render Animation itself makes the frame. It cannot resume a video."""
+        if self.job.shot.is_video:
+            return self.job.shot.stock_reason is not None
+        return all(layer.stock_reason(frame) for layer in self.job.layers)
+
+    def make(self, chunk: Chunk) -> None:
+        job, own = self.job, chunk.own_frames
+        # Other machines may have the frames that need no neighbour, so those are claimed singly.
+        due = {frame for frame in own if not self.is_direct(frame) and self.is_due(frame)}
+        for layer in job.layers:
+            for part in chunk.parts(partial(self.is_usable, layer, chunk)):
+                if any(f in due and not layer.has_pixels("fill", f) for f in part.own_frames):
+                    self.interpolate(layer, part)
+        for frame in filter(self.is_due, own):
+            for layer in [] if self.is_direct(frame) else job.layers:
+                if not layer.has_pixels("fill", frame):
+                    with self.progress.stage("stock", frame):
+                        finishing.whole(layer, self.worker, frame)
+            if not job.shot.is_video:
+                self.write([frame])
+        # The next chunk still needs the frame that it shares.
+        job.drop_pixels(chunk.frames[: len(chunk.frames) - chunk.shares_last], ("probe", "tiles"))
+        job.drop_pixels([] if job.shot.is_video else own, ("fill",))
+        self.full_s += sum(job.full_seconds(f) for f in own if job.own_record("plan", f))
+
+    @staticmethod
+    def is_usable(layer: Job, chunk: Chunk, frame: int) -> bool:
+        """The frame that a chunk shares with the one before must be planned as a keyframe."""
+        if frame in chunk.own_frames:
+            return not layer.stock_reason(frame)
+        keyed = set(layer.record("plan", frame).get("samples", ())) == {layer.layer.samples}
+        return keyed and not layer.stock_reason(frame)
+
+    def interpolate(self, layer: Job, chunk: Chunk) -> None:
+        progress, frames = self.progress, chunk.own_frames
+        planned = planning.is_planned(layer, chunk)
+        for count, frame in enumerate(chunk.frames, 1):
+            if not layer.has_pixels("probe", frame):
                 with progress.stage("probe", frame):
-                    tracing.probe(job, self.worker, frame)
-            elif frame in frames:
-                progress.skip("probe")
-        self.plan(chunk)
-        planned = {frame: job.record("plan", frame)["planned_s"] for frame in chunk.frames}
-        left = [
-            frame
+                    tracing.probe(layer, self.worker, frame)
+            if count in scouting.LOOKS and not planned and scouting.is_long(layer):
+                with progress.stage("plan", frame, 0):
+                    loses = scouting.would_lose(layer, chunk.frames[:count], self.device)
+                if loses:
+                    self.fall_back([layer], frames, "interpolating would take longer")
+                    return
+        if not planned:
+            self.plan(layer, chunk)
+        seconds = {
+            frame: layer.record("plan", frame)["planned_s"]
             for frame in chunk.frames
-            if tracing.has_tiles(job, frame) and not job.has_pixels("tiles", frame)
-        ]
-        for frame in left:
-            share = planned[frame] / sum(planned[other] for other in left)
+            if tracing.has_tiles(layer, frame) and not layer.has_pixels("tiles", frame)
+        }
+        for frame in seconds:
+            share = seconds[frame] / sum(seconds.values())
             with progress.stage("tiles", frame, share * len(frames)):
-                tracing.tiles(job, self.worker, frame)
-        if not left:
-            progress.skip("tiles", len(frames))
+                tracing.tiles(layer, self.worker, frame)
         with progress.stage("fill", frames[0], len(frames)):
-            for frame in filling.fill_chunk(job, chunk, self.device):
+            for frame in filling.fill_chunk(layer, chunk, self.device):
                 progress.show("fill", frame)
 
-    def plan(self, chunk: Chunk) -> None:
-        job, progress, frames = self.job, self.progress, chunk.own_frames
-        if job.has_record("plan", frames[-1]):
-            progress.skip("plan", len(frames))
-            return
+    def plan(self, layer: Job, chunk: Chunk) -> None:
+        progress, frames = self.progress, chunk.own_frames
+        earlier = [
+            each.own_record("plan", f) for each in layer.layers[: layer.index] for f in frames
+        ]
+        full_s = self.full_s + sum(record.get("key_s", 0) for record in earlier)
         with progress.stage("plan", frames[0], len(frames)):
-            account = planning.Account(self.full_s, self.earlier_s + progress.elapsed)
-            planning.plan(job, chunk, self.worker, self.device, account)
-        if job.record("plan", frames[-1])["over_budget"]:
+            account = planning.Account(full_s, self.earlier_s + progress.elapsed)
+            planning.plan(layer, chunk, self.worker, self.device, account)
+        if layer.record("plan", frames[-1])["over_budget"]:
             progress.say(
                 f"Frames {frames[0]} to {frames[-1]} cannot be made within --budget"
-                f" {job.settings.budget:g}: going the cheapest way."
+                f" {layer.settings.budget:g}: going the cheapest way."
             )
 
-    def write(self, stage: str, frames: list[int]) -> None:
-        """Have Blender write the scene's outputs: from filled pixels, or the stock way."""
-        job = self.job
-        for batch in [frames] if job.shot.is_video else [[frame] for frame in frames]:
-            if all(self.is_written(stage, frame) for frame in batch):
-                self.progress.skip(stage, len(batch))
-            else:
-                started = time.perf_counter()
-                files = [
-                    (str(job.pixels("fill", frame)), job.record("fill", frame).get("checksum"))
-                    for frame in batch
-                ]
-                arguments = {"files": files} if stage == "finish" else {}
-                partial = self.worker.partial_folder(self.outputs[batch[0]].parent)
-                with self.progress.stage(stage, batch[0], len(batch)):
-                    self.worker.call(
-                        stage, frames=batch, step=job.shot.step, partial=partial, **arguments
-                    )
-                seconds = (time.perf_counter() - started) / len(batch)
-                for frame in batch:
-                    job.note(stage, frame, seconds=seconds)
-            job.drop_pixels(batch, ("fill",))
+    def write(self, frames: list[int]) -> None:
+        job, stock = self.job, self.is_direct(frames[0])
+        with self.progress.stage("stock" if stock else "finish", frames[0], len(frames)):
+            changed = finishing.write(job, self.worker, frames, stock)
+        if changed and not self.scene_changed:
+            self.scene_changed, reason = True, "a render handler changes the scene"
+            for layer in [] if stock else job.layers:
+                layer.note("fallback", frames[0], reason=reason)
+            self.fall_back(job.layers, job.frames, reason)

@@ -15,6 +15,9 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # A full disk's error has none.
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -36,6 +36,11 @@ def frame_list(text: str) -> list[int]:
     return sorted(frames)
 
 
+def frame_range(text: str) -> list[int]:
+    """As `frame_list`, and 5-8 too."""
+    return frame_list(re.sub(r"(?<=\d)-", "..", text))
+
+
 def share(text: str) -> float:
     if not 0 < float(text) <= 1:
         raise ArgumentTypeError(f"{text} is not above 0 and at most 1")
@@ -81,6 +86,7 @@ def add_render_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--view-layer", metavar="NAME", help="render this view layer alone")
     add("--camera", metavar="NAME", help="use this camera, whatever the markers say")
+    add("--retake", type=frame_range, metavar="RANGE", help="redo these frames of a finished job")
     add("--blender", metavar="PATH|VERSION", help="an executable, or an embedded version")
     add("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="for the networks")
     add("--job", type=Path, metavar="DIR", help="the job's folder (default: in the user's cache)")

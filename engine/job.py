@@ -1,85 +1,39 @@
 """The job: a folder that holds a render's settings, probes, plans, tiles and timings."""
 
-import hashlib
-import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
+import zlib
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
-
-from blender_addon.messages import InbetweenError, Request, Shot
+from blender_addon.messages import Layer, Shot
 from engine.adaptive import worth
-from engine.files import read_json, write_json
+from engine.files import atomic, read_json, write_json
 from engine.settings import Settings
 from engine.tiles import Grid
 
-FORMAT_VERSION = 1
-LONGEST_CHUNK = 25  # frames
-# The fill holds a chunk's frames in memory, at 100 bytes a pixel.
-CHUNK_PIXELS = 60_000_000
-FOLDERS = ("pixels", "records")
-
-
-@dataclass(frozen=True)
-class Chunk:
-    frames: list[int]
-    shares_first: bool  # with the chunk before, which finishes that frame
-    shares_last: bool
-
-    @property
-    def own_frames(self) -> list[int]:
-        return self.frames[self.shares_first :]
-
-
-def split(shot: Shot, frames: list[int]) -> list[Chunk]:
-    """Chunks of even length. None spans a cut or a gap."""
-    cameras = dict(zip(shot.frames, shot.cameras, strict=True))
-    runs: list[list[int]] = []
-    for frame in frames:
-        if not runs or frame - runs[-1][-1] != shot.step or cameras[frame] != cameras[runs[-1][-1]]:
-            runs.append([])
-        runs[-1].append(frame)
-    longest = min(max(CHUNK_PIXELS // (shot.width * shot.height), 5), LONGEST_CHUNK)
-    chunks = []
-    for run in runs:
-        steps = len(run) - 1
-        count = max(-(-steps // (longest - 1)), 1)
-        for index in range(count):
-            first, last = steps * index // count, steps * (index + 1) // count
-            chunks.append(Chunk(run[first : last + 1], index > 0, index < count - 1))
-    return chunks
-
-
-def dependency_dates(shot: Shot) -> list[tuple[int, int]]:
-    """Textures and caches can be huge, so their size and date stand for them."""
-    stats = [path.stat() for path in map(Path, shot.dependencies) if path.exists()]
-    return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
-
-
-def fingerprint(request: Request, settings: Settings, shot: Shot) -> str:
-    """Changes whenever the frames could."""
-    weights = sorted(Path(__file__).with_name("networks").glob("*.safetensors"))
-    contents = []
-    for path in Path(request.blend), *map(Path, request.scripts), *weights:
-        with path.open("rb") as file:
-            contents.append(hashlib.file_digest(file, "sha256").hexdigest())
-    dates = dependency_dates(shot)
-    facts = [version("inbetween"), contents, dates, asdict(request), asdict(settings), asdict(shot)]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+# The records that say that a frame's outputs are written.
+WRITTEN = ("finish", "stock")
 
 
 @dataclass(frozen=True)
 class Job:
+    """The job as one view layer sees it. Records of whole frames are the first layer's."""
+
     folder: Path
     settings: Settings
     shot: Shot
-    frames: list[int]  # the shot's, less those that Overwrite protected when the job began
+    frames: list[int]  # the shot's, less those that Overwrite protects
+    take: str = ""  # the fingerprint, which tells this take's records from an earlier one's
+    retake: frozenset[int] | None = None
+    index: int = 0  # of the layer
+
+    @property
+    def layer(self) -> Layer:
+        return self.shot.layers[self.index]
+
+    @property
+    def layers(self) -> list[Job]:
+        return [replace(self, index=index) for index in range(len(self.shot.layers))]
 
     @property
     def grid(self) -> Grid:
@@ -87,18 +41,29 @@ class Job:
 
     @property
     def levels(self) -> list[int]:
-        return self.settings.levels(self.shot.samples)
+        return self.settings.levels(self.layer.samples, self.layer.mattes)
 
     def worths(self, spread: bool) -> list[float]:
         """For each level, the even samples that would do as well."""
         probe, *reduced, key = self.levels
         return [probe, *(probe + worth(n - probe) if spread else n for n in reduced), key]
 
+    @property
+    def always_stock(self) -> str | None:
+        return self.settings.stock_reason(self.shot, self.layer)
+
+    def stock_reason(self, frame: int) -> str | None:
+        """Why this layer of a frame gets the full render, or None."""
+        return self.always_stock or self.own_record("fallback", frame).get("reason")
+
+    def _name(self, stage: str, frame: int) -> str:
+        return f"{stage}.{frame}.{self.index}" if self.index else f"{stage}.{frame}"
+
     def pixels(self, stage: str, frame: int) -> Path:
-        return self.folder / "pixels" / f"{stage}.{frame}.exr"
+        return self.folder / "pixels" / f"{self._name(stage, frame)}.exr"
 
     def _record_path(self, stage: str, frame: int) -> Path:
-        return self.folder / "records" / f"{stage}.{frame}.json"
+        return self.folder / "records" / f"{self._name(stage, frame)}.json"
 
     def has_record(self, stage: str, frame: int) -> bool:
         return self._record_path(stage, frame).exists()
@@ -110,72 +75,43 @@ class Job:
         """What a stage noted of a frame; empty if it has not run."""
         return read_json(self._record_path(stage, frame)) if self.has_record(stage, frame) else {}
 
-    def note(self, stage: str, frame: int, **record: Any) -> None:
-        """Mark a stage as done for a frame. Call it after writing the stage's pixels."""
-        write_json(self._record_path(stage, frame), record)
+    def own_record(self, stage: str, frame: int) -> dict[str, Any]:
+        """As `record`, but empty if it is from before this retake."""
+        record = self.record(stage, frame)
+        return record if record.get("take") == self.take else {}
+
+    def note(self, stage: str, frame: int, contents: bytes | None = None, **record: Any) -> None:
+        """Mark a stage as done for a frame, after storing the contents of its pixels' file."""
+        if contents is not None:
+            with atomic(self.pixels(stage, frame)) as partial:
+                partial.write_bytes(contents)
+            record["file_checksum"] = zlib.crc32(contents)
+        write_json(self._record_path(stage, frame), record | {"take": self.take})
+
+    def forget(self, stage: str, frame: int) -> None:
+        self._record_path(stage, frame).unlink(missing_ok=True)
+        self.pixels(stage, frame).unlink(missing_ok=True)
+
+    def drop_pixels(self, frames: list[int], stages: tuple[str, ...]) -> None:
+        for layer in self.layers:
+            for frame in frames:
+                for stage in stages:
+                    layer.pixels(stage, frame).unlink(missing_ok=True)
+
+    def written(self, frame: int) -> dict[str, Any]:
+        """The record of writing a frame's outputs; empty if there is none."""
+        return next(filter(None, (self.record(stage, frame) for stage in WRITTEN)), {})
 
     def recorded_seconds(self) -> float:
-        records = (self.folder / "records").glob("[a-z]*.json")
-        return float(sum(read_json(path).get("seconds", 0) for path in records))
+        records = map(read_json, (self.folder / "records").glob("[a-z]*.json"))
+        return float(sum(r.get("seconds", 0) for r in records if r.get("take") == self.take))
 
     def full_seconds(self, frame: int) -> float:
         """An estimate of what the frame takes in the full render."""
-        parts = ("plan", "key_s"), ("finish", "seconds"), ("stock", "seconds")
-        return float(sum(self.record(stage, frame).get(name, 0) for stage, name in parts))
-
-    def drop_pixels(self, frames: list[int], stages: tuple[str, ...]) -> None:
-        for frame in frames:
-            for stage in stages:
-                self.pixels(stage, frame).unlink(missing_ok=True)
-
-
-def default_folder(request: Request, shot: Shot) -> Path:
-    name = hashlib.sha256(json.dumps([request.blend, shot.outputs]).encode()).hexdigest()[:12]
-    return user_cache_path("inbetween") / "jobs" / f"{Path(request.blend).stem[:40]}-{name}"
-
-
-def stored_header(folder: Path) -> dict[str, Any]:
-    """Empty for a folder that is free to become a job."""
-    path = folder / "job.json"
-    if not any(not entry.name.startswith(".") for entry in folder.iterdir()):
-        return {}
-    try:
-        header: dict[str, Any] = read_json(path)
-        stored = header["inbetween_job"]
-    except FileNotFoundError, ValueError, LookupError, TypeError:
-        raise InbetweenError(f"--job {folder} holds other files: choose an empty folder.") from None
-    if stored > FORMAT_VERSION:
-        raise InbetweenError(f"--job {folder} is from a newer Inbetween: upgrade to open it.")
-    return header
-
-
-@contextmanager
-def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> Iterator[Job]:
-    """Resume the job in a folder if it is this one and unfinished; otherwise begin anew."""
-    folder.mkdir(parents=True, exist_ok=True)
-    stored_header(folder)  # Refuses a stranger's folder before the lock leaves a file in it.
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InbetweenError(f"Another run is using the job {folder}.") from None
-    with lock:
-        header, current = stored_header(folder), fingerprint(request, settings, shot)
-        if header.get("fingerprint") != current or header["finished"]:
-            for name in FOLDERS:
-                shutil.rmtree(folder / name, ignore_errors=True)
-            outputs = zip(shot.frames, map(Path, shot.outputs), strict=True)
-            keeps = not (shot.overwrite or shot.is_video)
-            header = {
-                "inbetween_job": FORMAT_VERSION,
-                "fingerprint": current,
-                "finished": False,
-                "request": asdict(request),
-                "settings": asdict(settings),
-                "shot": asdict(shot),
-                "frames": [frame for frame, path in outputs if not (keeps and path.exists())],
-            }
-            write_json(folder / "job.json", header)
-        for name in FOLDERS:
-            (folder / name).mkdir(exist_ok=True)
-        yield Job(folder, settings, shot, header["frames"])
-        write_json(folder / "job.json", header | {"finished": True})
+        if stock := self.record("stock", frame):
+            return float(stock.get("seconds", 0))
+        traced = (
+            layer.record("whole", frame).get("seconds") or layer.record("plan", frame).get("key_s")
+            for layer in self.layers
+        )
+        return float(sum(filter(None, traced)) + self.written(frame).get("seconds", 0))

@@ -19,7 +19,8 @@ class Progress:
         self.style = style
         self.seconds: dict[str, float] = defaultdict(float, start=self.elapsed)
         self.done: dict[str, float] = defaultdict(float)
-        self.left: dict[str, float] = {}  # frames' worth of each stage
+        self.frame = 0  # that is being worked on
+        self.left: dict[str, float] = defaultdict(float)  # frames' worth of each stage
         self.bar = tqdm(
             total=1,
             bar_format="{percentage:3.0f}% |{bar:20}| {desc}",
@@ -34,7 +35,7 @@ class Progress:
 
     def seconds_left(self) -> float | None:
         rates = {stage: self.seconds[stage] / done for stage, done in self.done.items() if done}
-        unit = rates.get("probe") or next(iter(rates.values()), None)
+        unit = rates.get("probe") or rates.get("stock")
         if unit is None:
             return None
         return sum(
@@ -43,7 +44,7 @@ class Progress:
         )
 
     def show(self, stage: str, frame: int) -> None:
-        left = self.seconds_left()
+        self.frame, left = frame, self.seconds_left()
         share = 0 if left is None else self.elapsed / (self.elapsed + left)
         if self.style == "json":
             line = {"stage": stage, "frame": frame, "done": share, "left_s": left}
@@ -52,16 +53,19 @@ class Progress:
         self.bar.n = share
         self.bar.set_description_str(f"{stage}, frame {frame}, {clock} left")
 
-    def skip(self, stage: str, frames: float = 1) -> None:
-        self.left[stage] -= frames
+    def expect(self, frames: dict[str, int]) -> None:
+        """Say how many frames' worth of each stage is left."""
+        self.left = defaultdict(float, frames)
 
     @contextmanager
     def stage(self, stage: str, frame: int, frames: float = 1) -> Iterator[None]:
         """Time one step of a stage, which does this many frames' worth of it."""
         self.show(stage, frame)
         started = self.elapsed
-        yield
-        self.seconds[stage] += self.elapsed - started
+        try:
+            yield
+        finally:
+            self.seconds[stage] += self.elapsed - started
         self.done[stage] += frames
         self.left[stage] -= frames
 

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blender_addon.passes import CRYPTOMATTE, FIRST_SAMPLE
 from engine.adaptive import Trial, fewest, threshold
 from engine.blender import Worker
 from engine.exr import Passes, read_passes
 from engine.tiles import Rectangle
 
 GUIDES = ("Denoising Albedo", "Denoising Normal")
-# Cycles takes these from the first sample alone, so an average would mean nothing.
-UNAVERAGED = ("Depth",)
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Render:
     seconds: float  # the whole call
     tracing_s: float  # of those, the time that grows with pixels and samples
     effort: NDArray[np.float32]  # [H, W], each pixel's share of tracing_s
+    stamps: dict[str, str]  # what Cycles put in the file's header
 
     def even_samples(self, taken: NDArray[np.float32]) -> float:
         """The count on every pixel that would take as long as these counts, [H, W, 1]."""
@@ -40,6 +40,8 @@ def trace(
     shrink: int = 1,
     motion: bool = True,  # It slows deforming meshes by 30%, and a change reloads the scene.
     adaptive: tuple[float, int] | None = None,  # a noise threshold, and the fewest samples
+    layer: int = 0,  # among the shot's
+    stock: bool = False,  # with the scene's own passes and denoising
 ) -> Render:
     started, path = time.perf_counter(), worker.exchange / "trace.exr"
     worker.call(
@@ -52,14 +54,18 @@ def trace(
         shrink=shrink,
         motion=motion,
         adaptive=adaptive,
+        layer=layer,
+        stock=stock,
     )
     passes, header = read_passes(path)
     clock = next(str(value) for key, value in header.items() if key.endswith(".render_time"))
     tracing_s = sum(float(part) * 60**place for place, part in enumerate(clock.split(":")[::-1]))
     tracing_s += 0.005  # The clock is cut off at hundredths.
     # A GPU has no such pass, and the offset then spreads the time evenly.
-    effort = passes.pop("Render Time", np.zeros_like(passes["Depth"]))[..., 0] + np.float32(1e-9)
-    return Render(passes, time.perf_counter() - started, tracing_s, effort / effort.sum())
+    take = passes.get if stock else passes.pop
+    effort = take("Render Time", np.zeros_like(passes["Combined"]))[..., 0] + np.float32(1e-9)
+    stamps = {k: str(v) for k, v in header.items() if k.startswith(("cycles.", "cryptomatte/"))}
+    return Render(passes, time.perf_counter() - started, tracing_s, effort / effort.sum(), stamps)
 
 
 def spread(
@@ -82,16 +88,20 @@ def spread(
 def averaged(first: Passes, second: Passes, share: float | NDArray[np.float32]) -> Passes:
     """Two independent renders of the same pixels as one; `second` has `share` of the samples."""
     return {
-        name: pixels if name in UNAVERAGED else pixels + (second[name] - pixels) * share
+        name: pixels
+        if name in FIRST_SAMPLE or name.startswith(CRYPTOMATTE)  # whose mean would mean nothing
+        else pixels + (second[name] - pixels) * share
         for name, pixels in first.items()
     }
 
 
-def denoise(worker: Worker, passes: Passes, exact: bool) -> NDArray[np.float32]:  # [H, W, 4]
-    """Denoise Combined. Unless `exact`, skip the guides' prefilter, which is 4/5 of the work."""
+def denoise(
+    worker: Worker, passes: Passes, exact: bool, name: str = "Combined"
+) -> NDArray[np.float32]:
+    """Denoise a pass but for its alpha. Unless `exact`, skip the guides' prefilter: 4/5 of it."""
     path = worker.exchange / "denoise.npy"
-    planes = np.stack([passes["Combined"][..., :3], *(passes[name] for name in GUIDES)])
+    planes = np.stack([passes[name][..., :3], *(passes[guide] for guide in GUIDES)])
     # Cycles holds rows from the bottom, and the denoiser is not symmetric.
     np.save(path, np.ascontiguousarray(planes[:, ::-1]))
     worker.call("denoise", path=str(path), prefilter=None if exact else "FAST")
-    return np.concatenate([np.load(path)[::-1], passes["Combined"][..., 3:]], axis=-1)
+    return np.concatenate([np.load(path)[::-1], passes[name][..., 3:]], axis=-1)

@@ -3,13 +3,18 @@
 import math
 from dataclasses import dataclass
 
-from blender_addon.messages import Shot
+import psutil
+
+from blender_addon.messages import Layer, Shot
 from engine.adaptive import LEAST_MEAN
 
 # The added error that each quality allows, in dB below peak.
 QUALITIES = {"draft": 38.0, "balanced": 43.0, "final": 48.0}
 # With fewer, a probe and its denoising cost nearly as much as the frame.
 FEWEST_SAMPLES = 16
+# A matte comes from its own frame alone, and its edges need this many.
+MATTE_SAMPLES = 32
+FILL_BYTES = 1500  # of memory, for each pixel of a frame
 
 
 @dataclass(frozen=True)
@@ -20,13 +25,16 @@ class Settings:
     features_only: bool = False
     tile: int = 64
 
-    def stock_reason(self, shot: Shot) -> str | None:
-        """Why every frame gets the full render, or None if it need not."""
+    def stock_reason(self, shot: Shot, layer: Layer) -> str | None:
+        """Why every frame of a layer gets the full render, or None if it need not."""
+        fewest = 2 * MATTE_SAMPLES if layer.mattes else FEWEST_SAMPLES
         if self.budget == 1:
             return "--budget is 1"
-        if shot.samples < FEWEST_SAMPLES:
-            return f"the scene has fewer than {FEWEST_SAMPLES} samples"
-        return shot.stock_reason
+        if layer.samples < fewest:
+            return f"the scene has fewer than {fewest} samples"
+        if shot.width * shot.height * FILL_BYTES > psutil.virtual_memory().total:
+            return "this machine has too little memory to fill frames of this size"
+        return shot.stock_reason or layer.stock_reason
 
     def probe_samples(self, key_samples: int) -> int:
         wanted = key_samples / (16 if self.quality == "final" else 32)
@@ -35,9 +43,9 @@ class Settings:
         # Cycles' sample patterns are at their best at powers of two.
         return int(min(max(2 ** round(math.log2(wanted)), 4), 32))
 
-    def levels(self, key_samples: int) -> list[int]:
+    def levels(self, key_samples: int, mattes: bool = False) -> list[int]:
         """The samples that a tile can have: the probe's, each reduced tile's, a key tile's."""
-        probe = self.probe_samples(key_samples)
+        probe = MATTE_SAMPLES if mattes else self.probe_samples(key_samples)
         more = [8, *(LEAST_MEAN * 2**power for power in range(6))]
         reduced = [probe + count for count in more if probe <= count <= 32 * probe]
         if self.features_only or self.method != "adaptive":

@@ -48,7 +48,8 @@ def render_clip(worker: Worker, request: Request, seed: int) -> dict[str, np.nda
     """The truth of two frames in a row, and all that a plan could give the fill to make them."""
     rng = Random(f"clip {seed}")
     shot = worker.open(request)
-    probe_samples = min(max(shot.samples // rng.choice((64, 32, 32, 32, 16, 16, 8)), 1), 32)
+    key_samples = shot.layers[0].samples
+    probe_samples = min(max(key_samples // rng.choice((64, 32, 32, 32, 16, 16, 8)), 1), 32)
     same_seed = shot.fixed_camera and rng.random() < 0.85
     first = rng.choice(shot.frames[:-1])
     pair = [first, first + 1]
@@ -72,15 +73,15 @@ def render_clip(worker: Worker, request: Request, seed: int) -> dict[str, np.nda
         if -POOL_REACH <= frame - first <= POOL_REACH + 1:
             # Plans tend to give a place the same count on frame after frame.
             times = usual if rng.random() < 0.7 else rng.choice((1, 2, 4, 8, 16))
-            more = min(probe_samples * times, shot.samples // 2)
+            more = min(probe_samples * times, key_samples // 2)
             extra = trace(worker, frame, more, seed=100 + frame).passes
             total = probe_samples + more
             keep("reduced", averaged(probe, extra, more / total), total)
         if frame in keys:
-            keep("key", trace(worker, frame, None).passes, shot.samples)
+            keep("key", trace(worker, frame, None).passes, key_samples)
         if frame in pair:
             # Half a benchmark's truth: its noise is independent, so it only slows learning.
-            samples = min(max(2 * shot.samples, 256), 4096)
+            samples = min(max(2 * key_samples, 256), 4096)
             keep("truth", trace(worker, frame, samples, seed=200 + frame).passes, samples)
     clip = {name: np.stack(frames) for name, frames in found.items()}
     return clip | {"same_seed": np.array(same_seed)}

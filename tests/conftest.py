@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,9 @@ SCENES = Path(__file__).parents[2] / "shared" / "scenes"
 
 
 @pytest.fixture(scope="session")
-def blender():
+def blender(tmp_path_factory):
+    # Not the developer's own preferences and add-ons.
+    os.environ["BLENDER_USER_RESOURCES"] = str(tmp_path_factory.mktemp("user"))
     return find_blender(None)
 
 

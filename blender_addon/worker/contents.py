@@ -1,10 +1,11 @@
-"""What a scene holds: objects, simulations, and the files that it reads."""
+"""What a scene holds: objects, layers, nodes, and the files that it reads."""
 
 from typing import Any
 
 import bpy
+import numpy as np
+from bpy_extras import anim_utils
 
-SIMULATIONS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT"}
 # Each tile of a UDIM texture and each image of a sequence, and no packed file.
 FILE_FLAGS = {"SKIP_PACKED", "SKIP_WEAK_REFERENCES", "EXPAND_TOKENS", "EXPAND_SEQUENCES"}
 
@@ -20,31 +21,60 @@ def all_objects(scene: Any) -> set[Any]:
     return found
 
 
-def simulation_start(scene: Any) -> int | None:
-    """The frame to play from, if a simulation is not known to be baked."""
-    caches = [scene.rigidbody_world.point_cache] if scene.rigidbody_world else []
-    starts: list[int] = []
-    for thing in all_objects(scene):
-        caches += [
-            system.point_cache
-            for system in thing.particle_systems
-            if system.settings.type == "EMITTER" or system.use_hair_dynamics
-        ]
-        for modifier in thing.modifiers:
-            if modifier.type in SIMULATIONS:
-                caches.append(getattr(modifier, "point_cache", None))
-            elif modifier.type == "NODES":
-                # Blender does not say whether a simulation zone is baked.
-                starts += [
-                    min(bake.frame_start, scene.frame_start)
-                    for bake in modifier.bakes
-                    if bake.node and bake.node.type != "BAKE"
-                ]
-            elif (fluid := getattr(modifier, "domain_settings", None)) is not None:
-                starts += [] if fluid.has_cache_baked_any else [fluid.cache_frame_start]
-    starts += [scene.frame_start for cache in caches if cache is None]
-    starts += [cache.frame_start for cache in caches if cache and not cache.is_baked]
-    return min(starts, default=None)
+def animation_curves(owner: Any) -> list[Any]:
+    data = owner.animation_data
+    if not data:
+        return []
+    strips = [strip for track in data.nla_tracks for strip in track.strips]
+    bags = [
+        anim_utils.action_get_channelbag_for_slot(user.action, user.action_slot)
+        for user in (data, *strips)
+    ]
+    return [*data.drivers, *(curve for bag in bags if bag for curve in bag.fcurves)]
+
+
+def rendered_layers(scene: Any) -> list[Any]:
+    return [layer for layer in scene.view_layers if layer.use]
+
+
+def compositor_nodes(scene: Any, *kinds: str) -> list[Any]:
+    """The live nodes of the scene's compositor and of the groups in it: all, or of these types."""
+    if bpy.app.version < (5, 3):
+        trees = [scene.compositing_node_group]
+    else:
+        trees = [each.node_group for each in scene.compositor_effects if each.enable_for_render]
+    found = []
+    for tree in trees if scene.render.use_compositing else []:
+        for node in tree.nodes if tree else []:
+            if not node.mute:
+                group = getattr(node, "node_tree", None)
+                trees += [] if group in trees else [group]
+                found.append(node)
+    return [node for node in found if node.type in kinds or not kinds]
+
+
+def render_readers(scene: Any) -> list[Any]:
+    """The compositor's nodes that have a scene rendered."""
+    nodes = compositor_nodes(scene, "R_LAYERS", "CRYPTOMATTE_V2")
+    return [node for node in nodes if node.scene and getattr(node, "source", "") != "IMAGE"]
+
+
+def frame_size(scene: Any) -> tuple[int, int]:
+    render = scene.render
+    percent = render.resolution_percentage
+    return render.resolution_x * percent // 100, render.resolution_y * percent // 100
+
+
+def rendered_region(scene: Any) -> tuple[int, int, int, int]:
+    """The border or the whole frame: x, y, width and height, from the top left."""
+    render, (width, height) = scene.render, frame_size(scene)
+    if not render.use_border:
+        return 0, 0, width, height
+    shares = render.border_min_x, render.border_max_x, render.border_min_y, render.border_max_y
+    # In float32, and truncated, as Blender does it.
+    edges = np.array(shares, np.float32) * np.array([width, width, height, height], np.float32)
+    left, right, bottom, top = map(int, edges)
+    return left, height - top, right - left, top - bottom
 
 
 def files_read(caches: bool) -> list[str]:

@@ -3,7 +3,6 @@
 import runpy
 import traceback
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -63,6 +62,12 @@ def run_script(path: str) -> None:
         raise InbetweenError(f"The script {path} failed{place}: {error!r}") from error
 
 
+def load_preferences() -> None:
+    """The `bpy` module starts without the user's devices, add-ons and auto-run rule."""
+    if bpy.app.module:
+        bpy.ops.wm.read_userpref()
+
+
 def load(request: Request) -> None:
     # Without the argument, Blender follows the user's own auto-run preference.
     trust = {"use_scripts": True} if request.auto_run else {}
@@ -105,6 +110,8 @@ def open_scene(request: Request, context: ExitStack) -> Any:
         render.threads = request.threads
     if request.cycles_device is not None:
         set_cycles_device(scene, request.cycles_device)
-    if not Path(render.filepath).is_absolute() and not render.filepath.startswith("//"):
-        render.filepath = f"{Path.cwd()}/{render.filepath}"
+    if request.retake is not None:
+        render.use_overwrite = True
+    # `blender -b` ignores this, but the render operator does not.
+    render.use_single_layer = False
     return scene

@@ -1,21 +1,25 @@
 """Answer the engine's calls, one at a time, until it closes the pipe."""
 
 import os
+import shutil
 import sys
 import traceback
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from io import StringIO
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 import numpy as np
 
-from ..messages import InbetweenError, Request, receive, send
-from . import outputs
+from ..messages import InbetweenError, Request, check_room, receive, send
+from . import outputs, simulations
 from .borrow import borrow
-from .contents import simulation_start
 from .denoiser import Denoiser
-from .opening import open_scene
+from .filled import Filled
+from .handlers import FOR_EACH_FRAME, WHILE_RENDERING, Handlers
+from .opening import load_preferences, open_scene
 from .survey import survey, warnings
 from .tracer import Tracer
 
@@ -33,11 +37,13 @@ class Worker:
     def open(self, **request: Any) -> dict[str, Any]:
         self._stop_tracing()
         self.context.close()
-        self.printed = StringIO()
+        self.printed, self.played = StringIO(), False
         with redirect_stdout(self.printed):
             self.scene = open_scene(Request(**request), self.context)
-        self.unplayed = simulation_start(self.scene)
-        return asdict(survey(self.scene, Request(**request)))
+            self.handlers = Handlers(self.scene, self.context)
+            self.handlers.fire("render_init")
+        self.shot = survey(self.scene, Request(**request), self.handlers.for_each_frame)
+        return asdict(self.shot)
 
     def notices(self) -> list[str]:
         """What the scripts printed, and what is amiss in the file."""
@@ -46,10 +52,17 @@ class Worker:
     def try_video(self, folder: str) -> None:
         outputs.try_video(self.scene, folder)
 
-    def trace(self, motion: bool, **arguments: Any) -> None:
-        if self.tracer and self.tracer.motion != motion:
+    def play(self) -> None:
+        if not self.played:
+            simulations.play(self.context, self.scene, self.shot.frames[-1])
+        self.played = True
+
+    def trace(self, layer: int, motion: bool, stock: bool, **arguments: Any) -> None:
+        self.play()
+        purpose = self.scene.view_layers[self.shot.layers[layer].name], motion, stock
+        if self.tracer and self.tracer.purpose != purpose:
             self._stop_tracing()
-        self.tracer = self.tracer or Tracer(self.scene, motion)
+        self.tracer = self.tracer or Tracer(self.scene, *purpose)
         self.tracer.trace(**arguments)
 
     def denoise(self, path: str, prefilter: str | None) -> None:
@@ -64,30 +77,32 @@ class Worker:
         )
         np.save(path, denoised)
 
-    def finish(
-        self,
-        frames: list[int],
-        step: int,
-        files: list[outputs.File],
-        partial: str | None,  # None for a rehearsal
-    ) -> None:
+    def rehearse(self, file: Filled) -> None:
         self._stop_tracing()
-        with ExitStack() as undo:
-            outputs.use_filled_frames(undo, self.scene, dict(zip(frames, files, strict=True)))
-            if partial is None:
-                outputs.rehearse(self.scene, frames[0])
-            else:
-                outputs.write(self.scene, frames[0], frames[-1], step, partial)
+        outputs.rehearse(self.scene, file)
 
-    def stock(self, frames: list[int], step: int, partial: str) -> None:
+    def write(self, frames: list[int], folder: str, files: list[Filled] | None) -> dict[str, Any]:
+        """Write one frame, or a whole video: from the files, or else the stock way."""
         self._stop_tracing()
-        # A render reads a simulation's cache, but only playing fills it.
-        while self.unplayed is not None and self.unplayed <= frames[-1]:
-            self.scene.frame_set(self.unplayed)
-            self.unplayed += 1
-        # Held from call to call, or each frame would load the scene again.
-        borrow(self.context, self.scene.render, use_persistent_data=True)
-        outputs.write(self.scene, frames[0], frames[-1], step, partial)
+        self.play()
+        handlers, video = self.handlers, self.shot.is_video
+        if not video:
+            handlers.fire_watched("render_pre", frames[0])
+        # The files would show the scene as it was before.
+        files = None if handlers.changed_scene else files
+        if files is None:
+            # Held from call to call, or each frame would load the scene again.
+            borrow(self.context, self.scene.render, use_persistent_data=True)
+        with handlers.lent(*WHILE_RENDERING, *(FOR_EACH_FRAME if video else ())):
+            written = outputs.write(self.scene, frames, self.shot.step, folder, files)
+        if not video:
+            handlers.fire_watched("render_post", frames[0])
+            handlers.fire_watched("render_write", frames[0])
+        return {"files": written, "stock": files is None, "changed": handlers.changed_scene}
+
+    def complete(self) -> None:
+        self._stop_tracing()
+        self.handlers.fire("render_complete")
 
     def _stop_tracing(self) -> None:
         if self.tracer:
@@ -95,16 +110,30 @@ class Worker:
         self.tracer = None
 
 
-def main() -> None:
+def listen(calls: SimpleQueue[dict[str, Any]], exchange: str) -> None:
+    """Pass calls on. If the engine is killed, end at once, and not after an hour's render."""
+    while call := receive(sys.stdin.buffer):
+        calls.put(call)
+    shutil.rmtree(exchange, ignore_errors=True)
+    os._exit(1)
+
+
+def main(exchange: str) -> None:
     # Keep the pipe for messages, and send all that Blender prints to the log.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    worker = Worker()
-    while call := receive(sys.stdin.buffer):
+    load_preferences()
+    worker, calls = Worker(), SimpleQueue[dict[str, Any]]()
+    Thread(target=listen, args=(calls, exchange), daemon=True).start()
+    while call := calls.get():
+        reply: dict[str, Any]
         try:
-            send(replies, {"result": getattr(worker, call["name"])(**call["arguments"])})
-        except InbetweenError as error:
-            send(replies, {"error": str(error)})
+            reply = {"result": getattr(worker, call["name"])(**call["arguments"])}
+            check_room(exchange)
+        except (InbetweenError, OSError) as error:
+            reply = {"error": str(error)}
         except Exception as error:
             traceback.print_exc()
-            send(replies, {"fault": " ".join(str(error).split()) or repr(error)})
+            reply = {"fault": " ".join(str(error).split()) or repr(error)}
+        sys.stdout.flush()
+        send(replies, reply)

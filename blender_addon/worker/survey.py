@@ -7,16 +7,24 @@ from typing import Any
 import _cycles
 import bpy
 
-from ..messages import InbetweenError, Request, Shot
-from .contents import files_read
+from .. import passes
+from ..messages import InbetweenError, Layer, Request, Shot
+from .contents import (
+    animation_curves,
+    compositor_nodes,
+    files_read,
+    frame_size,
+    render_readers,
+    rendered_layers,
+    rendered_region,
+)
 from .outputs import use_range
-from .support import animation_curves, rendered_layers, stock_reason, used_passes
+from .simulations import simulation_start
+from .staging import literal_folder
+from .support import has_catcher, has_holdout, layer_reason, scene_reason, used_passes
 
-
-def frame_size(scene: Any) -> tuple[int, int]:
-    render = scene.render
-    percent = render.resolution_percentage
-    return render.resolution_x * percent // 100, render.resolution_y * percent // 100
+MOST_PIXELS, MOST_FRAMES = 300_000_000, 200_000
+FLOAT_FORMATS = {"OPEN_EXR", "OPEN_EXR_MULTILAYER", "HDR"}
 
 
 def layer_samples(scene: Any, layer: Any) -> int:
@@ -66,7 +74,7 @@ def output_paths(scene: Any, frames: list[int]) -> list[str]:
     view = next((view.name for view in render.views if apart and view.use), "")
     with ExitStack() as undo:
         use_range(undo, scene, frames[0], frames[-1])
-        return [render.frame_path(frame=frame, view=view) for frame in frames]
+        return [str(Path(render.frame_path(frame=f, view=view)).absolute()) for f in frames]
 
 
 def warnings() -> list[str]:
@@ -78,35 +86,80 @@ def warnings() -> list[str]:
     return found
 
 
-def survey(scene: Any, request: Request) -> Shot:
-    layers = rendered_layers(scene)
+def output_formats(scene: Any) -> set[str]:
+    settings = [scene.render.image_settings] if scene.render.save_output else []
+    for node in compositor_nodes(scene, "OUTPUT_FILE"):
+        settings += [node.format]
+        settings += [item.format for item in node.file_output_items if item.override_node_format]
+    return {each.file_format for each in settings}
+
+
+def check_limits(scene: Any, frames: list[int]) -> None:
+    width, height = frame_size(scene)
+    if width * height > MOST_PIXELS:
+        raise InbetweenError(f"{width}x{height} is over the limit of {MOST_PIXELS:,} pixels.")
+    if len(frames) > MOST_FRAMES:
+        raise InbetweenError(f"{len(frames):,} frames are over the limit of {MOST_FRAMES:,}.")
+    if min(rendered_region(scene)[2:]) < 1:
+        raise InbetweenError(f"Scene {scene.name!r} has no pixels: check its size and border.")
+
+
+def describe(scene: Any, layer: Any) -> Layer:
+    used, transparent = used_passes(scene, layer), scene.render.film_transparent
+    riders = passes.riders(used, transparent)
+    own = set(used) - set(riders)
+    return Layer(
+        name=layer.name,
+        samples=layer_samples(scene, layer),
+        denoises=scene.cycles.use_denoising and layer.cycles.use_denoising,
+        passes=used,
+        riders=riders,
+        mattes=transparent or has_holdout(scene, layer) or any(map(passes.is_matte, own)),
+        catcher=transparent and has_catcher(scene),
+        stock_reason=layer_reason(scene, layer),
+    )
+
+
+def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
+    render, layers = scene.render, rendered_layers(scene)
     if not layers:
         raise InbetweenError(f"Scene {scene.name!r} has no view layer that is used for rendering.")
     step = 1 if request.frames is not None else request.step or scene.frame_step
     frames = chosen_frames(scene, request, step)
+    check_limits(scene, frames)
     cameras = [camera_at(scene, frame) for frame in frames]
     if None in cameras:
         raise InbetweenError(f"Scene {scene.name!r} in {request.blend} has no camera.")
-    width, height = frame_size(scene)
+    outputs = output_paths(scene, frames)
+    writers = compositor_nodes(scene, "OUTPUT_FILE")
+    folders = [literal_folder(scene, node.directory) for node in writers]
+    folders = [str(Path(outputs[0]).parent)] * render.save_output + folders
+    if not folders:
+        raise InbetweenError(f"Scene {scene.name!r} has Output off, and no File Output node.")
+    x, y, width, height = rendered_region(scene)
     return Shot(
         blender=bpy.app.version_string,
         scene=scene.name,
-        view_layers=[layer.name for layer in layers],
+        layers=[describe(scene, layer) for layer in layers],
         width=width,
         height=height,
-        samples=layer_samples(scene, layers[0]),
         seed=scene.cycles.seed,
         exposure=2**scene.view_settings.exposure,
         frames=frames,
         step=step,
         cameras=[camera.name for camera in cameras],
-        outputs=output_paths(scene, frames),
-        is_video=scene.render.is_movie_format,
-        overwrite=scene.render.use_overwrite,
+        outputs=outputs,
+        is_video=render.is_movie_format and render.save_output,
+        overwrite=render.use_overwrite or render.is_movie_format or not render.save_output,
         fixed_camera=not any(may_move(camera) for camera in set(cameras)),
-        denoises=scene.cycles.use_denoising and layers[0].cycles.use_denoising,
         has_denoiser=_cycles.with_openimagedenoise,
-        passes=used_passes(scene, layers[0]),
-        dependencies=files_read(caches=True),
-        stock_reason=stock_reason(scene),
+        # Playing a simulation writes to its cache.
+        dependencies=files_read(caches=simulation_start(scene) is None),
+        stock_reason=scene_reason(scene, has_handlers),
+        corner=(0, 0) if render.use_crop_to_border else (x, y),
+        placeholders=render.use_placeholder,
+        folders=folders,
+        graded=bool(output_formats(scene) & FLOAT_FORMATS),
+        has_handlers=has_handlers,
+        other_scenes=sorted({node.scene.name for node in render_readers(scene)} - {scene.name}),
     )

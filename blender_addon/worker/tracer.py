@@ -6,16 +6,17 @@ from typing import Any
 import bpy
 
 from .borrow import borrow
-from .support import animation_curves, rendered_layers
-from .survey import frame_size
+from .contents import animation_curves, frame_size, rendered_region
 
 
 class Tracer:
     """Holds the scene in the state that probes and tiles need, until it is closed."""
 
-    def __init__(self, scene: Any, motion: bool) -> None:
-        self.scene, self.motion, self.undo = scene, motion, ExitStack()
-        layer = rendered_layers(scene)[0]
+    def __init__(self, scene: Any, layer: Any, motion: bool, stock: bool) -> None:
+        """With `stock`, passes and denoising are the scene's own."""
+        self.scene, self.purpose, self.undo = scene, (layer, motion, stock), ExitStack()
+        for other in scene.view_layers:
+            borrow(self.undo, other, use=other == layer)
         # Switching this off drops what Cycles holds, which must not predate the vector pass.
         borrow(self.undo, scene.render, use_persistent_data=False)
         borrow(
@@ -27,13 +28,8 @@ class Tracer:
             use_stamp=False,
             use_crop_to_border=True,
         )
-        borrow(self.undo, scene.cycles, use_denoising=False)
-        if not bpy.context.preferences.addons["cycles"].preferences.has_active_device():
-            # Cycles would use the CPU anyway, but leave out the Render Time pass.
-            borrow(self.undo, scene.cycles, device="CPU")
-        borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
-        borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
-        borrow(self.undo, layer.cycles, pass_debug_sample_count=not motion)
+        if not stock:
+            self._add_features(layer, motion)
         settings = scene.render.image_settings
         space = settings.linear_colorspace_settings
         # A new media type resets these, so they are put back after it.
@@ -53,6 +49,18 @@ class Tracer:
         if settings.color_management == "OVERRIDE":
             space.name = bpy.data.colorspace.working_space
 
+    def _add_features(self, layer: Any, motion: bool) -> None:
+        borrow(self.undo, self.scene.cycles, use_denoising=False)
+        if not bpy.context.preferences.addons["cycles"].preferences.has_active_device():
+            # Cycles would use the CPU anyway, but leave out the Render Time pass.
+            borrow(self.undo, self.scene.cycles, device="CPU")
+        borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
+        borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
+        borrow(self.undo, layer.cycles, pass_debug_sample_count=not motion)
+        for kind in "diffuse", "glossy", "transmission":
+            if any(getattr(layer, f"use_pass_{kind}_{way}") for way in ("direct", "indirect")):
+                borrow(self.undo, layer, **{f"use_pass_{kind}_color": True})
+
     def close(self) -> None:
         self.undo.close()
 
@@ -60,7 +68,7 @@ class Tracer:
         self,
         frame: int,
         path: str,
-        rectangle: list[int] | None,  # x, y, width, height, from the top left
+        rectangle: list[int] | None,  # x, y, width, height, from the border's top left
         samples: int | None,  # None for the file's own sampling and seed
         seed: int,
         shrink: int,  # divides the frame's size
@@ -103,13 +111,16 @@ class Tracer:
                 )
                 # A wider footprint has more variance, and adaptive sampling would go on longer.
                 borrow(undo, scene.cycles, filter_width=scene.cycles.filter_width / shrink)
-            borrow(undo, scene.render, use_border=rectangle is not None)
+                # Adaptive subdivision keeps its polygons, and what they cost.
+                borrow(undo, scene.cycles, dicing_rate=scene.cycles.dicing_rate / shrink)
             if rectangle is not None:
-                x, y, across, down = rectangle
+                left, top, _, _ = rendered_region(scene)
+                x, y, across, down = left + rectangle[0], top + rectangle[1], *rectangle[2:]
                 # Borders are float32 and get truncated, so aim a quarter into the pixel.
                 borrow(
                     undo,
                     scene.render,
+                    use_border=True,
                     border_min_x=(x + 0.25) / width,
                     border_max_x=(x + across + 0.25) / width,
                     border_min_y=(height - y - down + 0.25) / height,

@@ -32,10 +32,11 @@ def fill(network: Interpolator, frames: Sequence[Frame], index: int, setting: Se
     return torch.where(own.key, own.colour, torch.cat(strips, 1))
 
 
-def to_linear(filled: Tensor, exposure: float) -> Tensor:  # [4, H, W] -> [H, W, 4]
+def to_linear(filled: Tensor, exposure: float) -> Tensor:  # [C, H, W] -> [H, W, C]
+    linear = decode(filled.clamp(min=0)) / exposure
     # A blend of opaque sources must not round to just under opaque.
-    alpha = torch.where(filled[3:] > 1 - 1e-5, 1, filled[3:].clamp(min=0))
-    return torch.cat([decode(filled[:3].clamp(min=0)) / exposure, alpha]).permute(1, 2, 0)
+    linear[3] = torch.where(filled[3] > 1 - 1e-5, 1, filled[3].clamp(min=0))
+    return linear.permute(1, 2, 0)
 
 
 def midpoints(frames: Sequence[Frame]) -> Iterator[int]:

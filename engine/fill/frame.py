@@ -1,6 +1,6 @@
 """A frame's probe and tiles, as the networks take them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -25,6 +25,8 @@ class Setting:
 
 @dataclass(frozen=True)
 class Frame:
+    """The three pictures may have riders' channels after their own four, always encoded."""
+
     colour: Tensor  # [4, H, W], encoded: the probe with its tiles pasted in, denoised
     raw: Tensor  # [4, H, W], linear: the same before denoising
     probe: Tensor  # [4, H, W], encoded: the probe alone, denoised
@@ -40,6 +42,7 @@ class Frame:
         setting: Setting,
         exposure: float = 1,
         step: int = 1,
+        riders: Sequence[str] = (),
     ) -> Self:
         def planes(name: str) -> Tensor:
             pixels = passes[name].permute(2, 0, 1).float().contiguous()
@@ -50,10 +53,14 @@ class Frame:
         # Cycles gives previous minus now, then now minus next, with y up.
         signs = samples.new_tensor([1, -1, -1, 1]).view(4, 1, 1)
         albedo, depth = encode(planes("Denoising Albedo").clamp(0, 1)), planes("Depth")
+        clean, probes = (
+            [encode(planes(f"{kind} {name}") * exposure) for name in riders]
+            for kind in ("Denoised", "Denoised Probe")
+        )
         frame = cls(
-            colour=encode_rgba(planes("Denoised") * gain),
-            raw=planes("Combined") * gain,
-            probe=encode_rgba(planes("Denoised Probe") * gain),
+            colour=torch.cat([encode_rgba(planes("Denoised") * gain), *clean]),
+            raw=torch.cat([planes("Combined") * gain, *clean]),
+            probe=torch.cat([encode_rgba(planes("Denoised Probe") * gain), *probes]),
             surface=torch.cat([albedo, planes("Denoising Normal"), depth.clamp(min=1e-6).log()]),
             motion=(planes("Vector") * signs * step).unflatten(0, (2, 2)),
             samples=samples,

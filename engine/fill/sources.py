@@ -21,7 +21,7 @@ KEY_SOURCES = (5, 7, 9, 11)  # those with no probe colour in them
 
 
 class Sources(NamedTuple):
-    colours: Tensor  # [SOURCES, 4, H, W], encoded; the first is the one to fall back on
+    colours: Tensor  # [SOURCES, 4 + riders', H, W], encoded; the first is the one to fall back on
     mask: Tensor  # [SOURCES, H, W], bool
     evidence: Tensor  # [EVIDENCE, H, W]
     views: Tensor  # [3, 9, H, W]: colour, albedo and normal of this, the previous, the next frame
@@ -44,7 +44,8 @@ def from_key_tiles(
     """Three candidates from the first key tile on each pixel's track; their mask; evidence."""
     own = frames[index]
     found = torch.zeros_like(own.key)
-    taken = own.raw.new_zeros(20, *found.shape[1:])
+    sizes = [len(own.raw), len(own.raw), 7, 1, 1, 3]
+    taken = own.raw.new_zeros(sum(sizes), *found.shape[1:])
     motions = [frame.motion for frame in frames]
     keyed = [i for i, frame in enumerate(frames) if (i - index) * direction > 0 and frame.key.any()]
     reach = max((abs(i - index) for i in keyed), default=0)
@@ -62,11 +63,11 @@ def from_key_tiles(
         found |= hit
         if found.all():
             break
-    colour, probe, surface, miss, worst_miss, rest = taken.split([4, 4, 7, 1, 1, 3])
+    colour, probe, surface, miss, worst_miss, rest = taken.split(sizes)
     gain = (own.surface[:3] + DARKEST_ALBEDO) / (surface[:3].clamp(min=0) + DARKEST_ALBEDO)
     relit = torch.cat([colour[:3] * gain.clamp(1 / 3, 3), colour[3:]])
     change = own.probe - probe
-    evidence = [magnitude(change, 0.001), *surface_gaps(own.surface, surface), rest]
+    evidence = [magnitude(change[:4], 0.001), *surface_gaps(own.surface, surface), rest]
     evidence += [magnitude(miss, 0.05), magnitude(worst_miss, 0.05)]
     return [colour, colour + change, relit], found, [plane * found for plane in evidence]
 
@@ -94,16 +95,16 @@ def gather(frames: Sequence[Frame], index: int, setting: Setting) -> Sources:
             weight = trusted * samples.clamp(max=setting.key_samples / 8)
             pool, pooled_samples = pool + sharp * weight, pooled_samples + weight
             if stop.index == index + direction:
-                colour, seen = sharp[:4], ~stop.outside
+                colour, seen = sharp[: len(colour)], ~stop.outside
                 richer = (samples / own.samples).log() / 2
                 clues = torch.cat([trusted, magnitude(stop.miss, 0.05), stop.phase, richer, seen])
         candidates, found, key_clues = from_key_tiles(frames, index, direction)
         colours += [colour, *candidates]
         masks += [seen, found, found, found]
         evidence += [clues, *key_clues]
-    pool = pool / pooled_samples
-    pooled_raw = encode_rgba(pool[4:].clamp(min=0))
-    stack = torch.stack([own.colour, encode_rgba(own.raw), pool[:4], pooled_raw, *colours])
+    pooled, pooled_raw = (pool / pooled_samples).chunk(2)
+    pooled_raw = encode_rgba(pooled_raw.clamp(min=0))
+    stack = torch.stack([own.colour, encode_rgba(own.raw), pooled, pooled_raw, *colours])
     mask = torch.cat([everywhere] * 4 + masks)
     if setting.features_only:
         mask[[source for source in range(1, SOURCES) if source not in KEY_SOURCES]] = False

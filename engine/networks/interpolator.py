@@ -133,16 +133,16 @@ class Interpolator(nn.Module):
         return features.contiguous(memory_format=torch.channels_last)
 
     def forward(self, sources: Sources) -> Tensor:  # [B, 4, H, W], encoded
-        """Blend sources that have a batch axis in front."""
+        """Blend sources that have a batch axis in front. Any riders get the colour's kernels."""
         base = sources.colours[:, 0]
         gaps, mask = sources.colours - base[:, None], sources.mask
-        levels = self.trunk(self.encode(sources, gaps))
+        levels = self.trunk(self.encode(sources, gaps[:, :, :4]))
         # Band by band, so that detail can come from a key tile and the light from the probe.
         planes, blends = gaps.flatten(1, 2), []
         for level, band in enumerate(self.bands):
             coarse = halve(planes)
             detail = planes if band is self.bands[-1] else planes - double(coarse, planes)
-            blends.append(band(levels[level], detail.unflatten(1, (SOURCES, 4)), mask))
+            blends.append(band(levels[level], detail.unflatten(1, (SOURCES, -1)), mask))
             planes, mask = coarse, max_pool2d(mask.float(), 2, ceil_mode=True) > 0
         blend = blends.pop()
         for finer in reversed(blends):

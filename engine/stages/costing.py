@@ -11,10 +11,12 @@ from torch.nn.functional import interpolate
 
 from engine.adaptive import LEAST_MEAN, Trial
 from engine.blender import Worker
-from engine.job import Chunk, Job
+from engine.chunks import Chunk
+from engine.exr import encode_passes
+from engine.job import Job
 from engine.planner.search import Costs, Floats
 from engine.render import spread, trace
-from engine.stages.filling import as_frame, fill_frames, fills_in_turn, write_filled
+from engine.stages.filling import as_frame, fill_frames, fills_in_turn, rider_groups
 from engine.stages.tracing import denoised, read_frame
 from engine.threads import frames_at_once
 from engine.tiles import Grid
@@ -38,7 +40,13 @@ def first_trials(job: Job, worker: Worker, frame: int) -> list[Trial]:
     if not any(count - job.levels[0] >= LEAST_MEAN for count in job.levels[1:-1]):
         return []
     render = partial(
-        spread, worker, frame, LEAST_MEAN, job.shot.samples, shrink=pilot_shrink(job.grid)
+        spread,
+        worker,
+        frame,
+        LEAST_MEAN,
+        job.layer.samples,
+        shrink=pilot_shrink(job.grid),
+        layer=job.index,
     )
     _, taken, first = render([])
     if np.mean(taken > 1.1 * taken.min()) > EVERYWHERE or taken.min() == taken.max():
@@ -55,9 +63,9 @@ def pilot(
 ) -> Floats:  # [tiles]
     """What each tile would take, judged from a render of the frame at a small size."""
     grid = job.grid
-    render = trace(worker, frame, samples, shrink=pilot_shrink(grid), motion=False)
+    render = trace(worker, frame, samples, shrink=pilot_shrink(grid), motion=False, layer=job.index)
     effort = interpolate(torch.from_numpy(render.effort)[None, None], (grid.height, grid.width))
-    taken = render.passes["Debug Sample Count"] * np.float32(samples or job.shot.samples)
+    taken = render.passes["Debug Sample Count"] * np.float32(samples or job.layer.samples)
     # A pilot is so short that one slow moment of the machine can double it. Its samples cannot
     # truly cost more than the probes', which were timed for longer.
     most_s = probe_s / job.levels[0] * render.even_samples(taken)
@@ -72,8 +80,11 @@ def steadied(seconds: Floats) -> Floats:  # [T, tiles]
     return np.array(usual)[:, None] * seconds / totals
 
 
-def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
-    """Probes show how cost varies from frame to frame, and pilots how it grows with samples."""
+def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> tuple[Costs, bool]:
+    """Probes show how cost varies from frame to frame, and pilots how it grows with samples.
+
+    Also say whether reduced tiles are worth the exact denoising.
+    """
     probes = [job.record("probe", frame) for frame in chunk.frames]
     probe_s = steadied(np.array([probe["tile_s"] for probe in probes]))
     chosen = sorted({len(probes) * quarter // 4 for quarter in (1, 3)})
@@ -92,26 +103,32 @@ def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> Costs:
         denoised(job, worker, read_frame(job, chunk.frames[0], with_tiles=False), exact=False)
         denoise += time.perf_counter() - started
     dear = key_s.sum() / len(chosen) > DEAR * denoise * (EXACT_DENOISE - 1)
-    return Costs(
+    riders = median(probe["riders_s"] for probe in probes)
+    costs = Costs(
         tracing=probe_s[..., None] * factors,
         call=float(median(probe["call_s"] for probe in probes)),
-        denoise=denoise * (EXACT_DENOISE if dear else 1),
-        exact_denoise=denoise * EXACT_DENOISE,
+        denoise=denoise * (EXACT_DENOISE if dear else 1) + riders,
+        exact_denoise=denoise * EXACT_DENOISE + riders,
     )
+    return costs, bool(dear)
 
 
 def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float, float]:
-    """The seconds that filling a frame takes, and finishing one."""
+    """The seconds that filling a frame takes, and this layer's share of finishing one."""
     frame, path = chunk.frames[0], worker.exchange / "rehearsal.exr"
     # As many frames as are filled at once.
     pixels = job.shot.width * job.shot.height
     together = [4] * (1 if fills_in_turn(job, device) else frames_at_once(pixels))
+    file = {"frame": frame, "layer": job.layer.name, "path": str(path), "stamps": {}}
+    groups = rider_groups(job)
     for _ in range(2):  # The first time loads code.
         started = time.perf_counter()
         passes = read_frame(job, frame, with_tiles=False)
-        for colour in fill_frames(job, [as_frame(job, passes, device)] * 9, together, device):
+        frames = [as_frame(job, passes, device, groups[0])] * 9
+        for colour in fill_frames(job, frames, together, device):
             colour.cpu()
-            checksum = write_filled(job, path, passes["Denoised"], passes)
+            path.write_bytes(encode_passes({"Combined": passes["Denoised"]}, job.layer.name))
         filled = time.perf_counter()
-        worker.call("finish", frames=[frame], step=1, files=[(str(path), checksum)], partial=None)
-    return (filled - started) / len(together), time.perf_counter() - filled
+        worker.call("rehearse", file=file | {"checksum": 0})
+    fill_s = (filled - started) / len(together) * len(groups)
+    return fill_s, (time.perf_counter() - filled) / len(job.layers)

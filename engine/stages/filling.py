@@ -2,22 +2,27 @@
 
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from pathlib import Path
+from itertools import batched
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from engine.exr import Passes, write_passes
+from engine import light
+from engine.chunks import Chunk
+from engine.exr import Passes, encode_passes
 from engine.fill.filler import as_keyframe, fill, midpoints, to_linear
 from engine.fill.frame import Frame, Setting
-from engine.job import Chunk, Job
+from engine.job import Job
 from engine.networks.interpolator import Interpolator
 from engine.networks.weights import load_interpolator
 from engine.stages.tracing import read_frame
-from engine.threads import map_frames
+from engine.threads import PIXELS_AT_ONCE, map_frames
+
+MOST_RIDERS = 4  # in one run of the fill, since each takes as much memory as the colour
 
 
 @cache
@@ -26,21 +31,46 @@ def interpolator(device: str) -> Interpolator:
 
 
 def setting(job: Job) -> Setting:
-    shot = job.shot
-    return Setting(shot.samples, shot.fixed_camera, shot.has_denoiser, job.settings.features_only)
+    shot, samples = job.shot, job.layer.samples
+    return Setting(samples, shot.fixed_camera, shot.has_denoiser, job.settings.features_only)
 
 
-def as_frame(job: Job, passes: Passes, device: str) -> Frame:
+def as_frame(job: Job, passes: Passes, device: str, riders: Sequence[str] = ()) -> Frame:
     tensors = {name: torch.from_numpy(pixels).to(device) for name, pixels in passes.items()}
-    return Frame.from_passes(tensors, setting(job), job.shot.exposure, job.shot.step)
+    return Frame.from_passes(tensors, setting(job), job.shot.exposure, job.shot.step, riders)
 
 
-def write_filled(job: Job, path: Path, colour: np.ndarray, passes: Passes) -> int:
-    """Return a checksum, by which the worker knows that Blender read the colour whole."""
-    # Only the noisy image is not among the frame's own passes, and the fill is its best stand-in.
-    carried = {name: passes.get(name, colour) for name in job.shot.passes}
-    write_passes(path, carried | {"Combined": colour}, *job.shot.view_layers)
-    return zlib.crc32(colour[::-1].tobytes())
+def colour_checksum(passes: Passes) -> int:
+    """By this the worker knows that Blender read the colour whole."""
+    return zlib.crc32(passes["Combined"][::-1].tobytes())
+
+
+def note_filled(
+    job: Job, frame: int, passes: Passes, stamps: dict[str, str], seconds: float
+) -> None:
+    contents, checksum = encode_passes(passes, job.layer.name), colour_checksum(passes)
+    job.note("fill", frame, contents, seconds=seconds, checksum=checksum, stamps=stamps)
+
+
+def filled_file(job: Job, frame: int) -> dict[str, Any]:
+    """As the worker takes it."""
+    record, path = job.record("fill", frame), str(job.pixels("fill", frame))
+    place = {"frame": frame, "layer": job.layer.name, "path": path}
+    return place | {name: record[name] for name in ("checksum", "stamps")}
+
+
+def finished_passes(job: Job, filled: Passes, own: Passes) -> Passes:
+    """What Blender gets of a frame: its fill, and its own passes."""
+    colour, raw = filled["Combined"], own["Combined"]
+    if job.layer.mattes:
+        # Other frames must leave no trace where all of this one's samples agree.
+        colour[~light.near(raw[..., 3:] > 0)[..., 0], 3] = 0
+        colour[~light.near(raw[..., 3:] < 1)[..., 0], 3] = 1
+        empty = ~light.near(raw.any(-1, keepdims=True)) & (own["Samples"] < job.layer.samples)
+        colour[empty[..., 0]] = 0
+    # Frames are never left noisy, so that grain cannot pulse.
+    found = own | light.from_parts(filled, own, job.layer.riders) | {"Noisy Image": colour}
+    return {name: found[name] for name in job.layer.passes} | {"Combined": colour}
 
 
 def fills_in_turn(job: Job, device: str) -> bool:
@@ -52,30 +82,54 @@ def fill_frames(job: Job, frames: list[Frame], order: list[int], device: str) ->
     work = partial(fill, interpolator(device), frames, setting=setting(job))
     if fills_in_turn(job, device):
         return map(work, order)
-    return map_frames(work, order, job.shot.width * job.shot.height)
+    return map_frames(work, order, frames[0].raw.numel() // 4)
 
 
-def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
-    """Fill the chunk's own frames. Yield each one's number just before its work."""
-    started = time.perf_counter()
-    frames = [as_frame(job, read_frame(job, frame, True), device) for frame in chunk.frames]
+def rider_groups(job: Job) -> list[tuple[str, ...]]:
+    """Each run of the fill, by the riders that it has."""
+    size = min(max(PIXELS_AT_ONCE // (job.shot.width * job.shot.height), 1), MOST_RIDERS)
+    return list(batched(light.part_names(job.layer.riders), size, strict=False)) or [()]
+
+
+def fills(
+    job: Job, chunk: Chunk, device: str, riders: Sequence[str]
+) -> Iterator[tuple[int, Passes]]:
+    """The chunk's own frames, each with its filled colour and these riders."""
+    frames = [as_frame(job, read_frame(job, f, True), device, riders) for f in chunk.frames]
     by_midpoints = job.settings.method == "fixed"
     order = [
         index
         for index in (midpoints(frames) if by_midpoints else range(len(frames)))
         if chunk.frames[index] in chunk.own_frames
     ]
-    fills = fill_frames(job, frames, order, device)
-    for index in order:
-        frame, key = chunk.frames[index], frames[index].key[0].cpu().numpy()
-        yield frame
-        filled = next(fills)
+    for index, filled in zip(order, fill_frames(job, frames, order, device), strict=True):
         if by_midpoints:
             frames[index] = as_keyframe(frames[index], filled)
-        passes = read_frame(job, frame, True)
-        colour = to_linear(filled, job.shot.exposure).cpu().numpy()
+        pictures = to_linear(filled, job.shot.exposure).split([4] + [3] * len(riders), -1)
+        names = "Combined", *riders
+        yield (
+            chunk.frames[index],
+            {
+                name: picture.contiguous().cpu().numpy()
+                for name, picture in zip(names, pictures, strict=True)
+            },
+        )
+
+
+def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
+    """Fill the chunk's own frames. Yield each one's number once it is done."""
+    started, (*earlier, last) = time.perf_counter(), rider_groups(job)
+    ridden: dict[int, Passes] = {frame: {} for frame in chunk.own_frames}
+    for riders in earlier:
+        for frame, filled in fills(job, chunk, device, riders):
+            ridden[frame] |= {name: filled[name] for name in riders}
+    for frame, filled in fills(job, chunk, device, last):
+        own = read_frame(job, frame, True)
         # Bit for bit, without the round trip through the encoding.
-        colour[key] = passes["Denoised"][key]
-        checksum = write_filled(job, job.pixels("fill", frame), colour, passes)
-        job.note("fill", frame, seconds=time.perf_counter() - started, checksum=checksum)
+        key = own["Samples"] >= job.layer.samples
+        np.copyto(filled["Combined"], own["Denoised"], where=key)
+        passes = finished_passes(job, filled | ridden.pop(frame), own)
+        stamps = job.record("probe", frame)["stamps"]
+        note_filled(job, frame, passes, stamps, time.perf_counter() - started)
+        yield frame
         started = time.perf_counter()

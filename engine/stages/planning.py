@@ -3,16 +3,18 @@
 import math
 import time
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.blender import Worker
-from engine.job import Chunk, Job
+from engine.chunks import Chunk
+from engine.job import Job
 from engine.networks.weights import load_interval
-from engine.planner.choose import Goal, choose_adaptive, choose_fixed, take_bargains
+from engine.planner.choose import Goal, Scored, choose_adaptive, choose_fixed, score, take_bargains
 from engine.planner.forecast import forecast
-from engine.planner.search import Levels, Problem, cell_errors, frame_seconds, pose
+from engine.planner.search import Costs, Levels, Problem, cell_errors, frame_seconds, pose
 from engine.settings import QUALITIES
 from engine.stages.costing import first_trials, measure_costs, rehearse
 from engine.stages.filling import as_frame, setting
@@ -20,6 +22,8 @@ from engine.stages.tracing import read_frame
 
 # Forecasts are uncertain, so aim this far above the quality, in dB.
 MARGIN_DB = 1.0
+# A retake keeps the earlier plan unless that does this many times the harm.
+RETAKE_SLACK = 1.25
 BUDGET_SLACK = 0.05  # the share by which a budget may be passed without a word
 
 
@@ -45,27 +49,59 @@ def tile_errors_db(problem: Problem, plan: Levels) -> list[list[float | None]]:
     ]
 
 
+def quality_goal(job: Job, frames: int) -> Goal:
+    return Goal(harm=frames * 10 ** (-(QUALITIES[job.settings.quality] + MARGIN_DB) / 10))
+
+
+def pose_chunk(
+    job: Job,
+    frames: list[int],
+    costs: Costs,
+    spread: bool,
+    forced: NDArray[np.bool_],
+    device: str,
+) -> Problem:
+    probes = (as_frame(job, read_frame(job, frame, False), device) for frame in frames)
+    expected = forecast(load_interval().to(device), probes, setting(job), job.grid)
+    samples = np.array(job.worths(spread)) / job.levels[0]
+    if job.settings.features_only:
+        samples[0] = 0
+    return pose(expected, costs, samples, job.grid.shape[1], forced)
+
+
+def is_planned(job: Job, chunk: Chunk) -> bool:
+    span = [chunk.frames[0], chunk.frames[-1]]
+    return all(job.own_record("plan", frame).get("chunk") == span for frame in chunk.own_frames)
+
+
+def like_earlier(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Scored:
+    """The plan for a retake. With the earlier one, what did not change comes out as it was."""
+    earlier = [job.record("plan", frame).get("samples", []) for frame in chunk.frames]
+    if not all(earlier):
+        return chosen
+    kept = score(problem, np.searchsorted(job.levels, earlier))
+    if kept.harm <= RETAKE_SLACK * chosen.harm:
+        return kept
+    return score(problem, np.maximum(kept.plan, chosen.plan))
+
+
 def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) -> None:
     started, settings, levels = time.perf_counter(), job.settings, job.levels
     # Before the pilots, because finishing makes Cycles drop the scene.
     fill_s, finish_s = rehearse(job, chunk, worker, device) if settings.budget else (0, 0)
-    costs, count = measure_costs(job, chunk, worker), len(chunk.frames)
-    probes = (as_frame(job, read_frame(job, frame, False), device) for frame in chunk.frames)
-    expected = forecast(load_interval().to(device), probes, setting(job), job.grid)
+    (costs, exact_denoise), count = measure_costs(job, chunk, worker), len(chunk.frames)
     trials = first_trials(job, worker, chunk.frames[0])
-    samples = np.array(job.worths(spread=bool(trials))) / levels[0]
     forced = np.zeros(count, bool)
     forced[0] |= chunk.shares_first or settings.features_only
     forced[-1] |= chunk.shares_last or settings.features_only
-    if settings.features_only:
-        samples[0] = 0
     if chunk.shares_first:
         costs.tracing[0] = 0
-    problem = pose(expected, costs, samples, job.grid.shape[1], forced)
+    problem = pose_chunk(job, chunk.frames, costs, bool(trials), forced, device)
 
-    denoise_s = costs.exact_denoise if job.shot.denoises else 0
+    riders_s = median(job.record("probe", frame)["riders_s"] for frame in chunk.frames)
+    denoise_s = costs.exact_denoise - riders_s if job.layer.denoises else 0
     key_s = costs.tracing[..., -1].sum(1) + costs.call + denoise_s
-    goal = Goal(harm=count * 10 ** (-(QUALITIES[settings.quality] + MARGIN_DB) / 10))
+    goal = quality_goal(job, count)
     if settings.budget is not None:
         own = len(chunk.own_frames)
         full_s = account.full_s + own * (fmean(key_s[chunk.shares_first :]) + finish_s)
@@ -83,19 +119,24 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
     # A budget that the search itself used up is overspent too.
     late = chosen.seconds + time.perf_counter() - searching - goal.seconds
     over_budget = settings.budget is not None and late > BUDGET_SLACK * settings.budget * full_s
+    if job.retake:
+        chosen = like_earlier(job, chunk, problem, chosen)
     errors = tile_errors_db(problem, chosen.plan)
     seconds = (time.perf_counter() - started) / len(chunk.own_frames)
-    # The last frame's record marks the chunk as planned.
     for index in range(chunk.shares_first, count):
+        frame, samples = chunk.frames[index], [levels[level] for level in chosen.plan[index]]
+        if samples != job.record("plan", frame).get("samples"):
+            job.forget("tiles", frame)
         job.note(
             "plan",
-            chunk.frames[index],
+            frame,
             seconds=seconds,
-            samples=[levels[level] for level in chosen.plan[index]],
+            chunk=[chunk.frames[0], chunk.frames[-1]],
+            samples=samples,
             predicted_error_db=errors[index],
             planned_s=frame_seconds(costs, problem.columns, chosen.plan, index),
             key_s=key_s[index],
             trials=trials,
-            exact_denoise=costs.denoise == costs.exact_denoise,
+            exact_denoise=exact_denoise,
             over_budget=bool(over_budget),
         )

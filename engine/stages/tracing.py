@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from engine import adaptive
+from engine import adaptive, light
 from engine.blender import Worker
-from engine.exr import Passes, read_passes, write_passes
+from engine.exr import Passes, encode_passes, read_passes
 from engine.job import Job
 from engine.render import GUIDES, averaged, denoise, spread, trace
 from engine.tiles import window
 
 KEPT_PASSES = {"Combined", "Depth", "Vector", *GUIDES}
+MOTION_PASSES = ("Vector", "Denoising Backward Motion", "Denoising Specular Motion")
 REMEMBERED_FRAMES = 8  # whose noise sets the next one's threshold
 
 
@@ -22,28 +23,49 @@ def seed(job: Job, offset: int) -> int:
 
 
 def denoised(job: Job, worker: Worker, passes: Passes, exact: bool) -> np.ndarray:
-    return denoise(worker, passes, exact) if job.shot.has_denoiser else passes["Combined"]
+    if not job.shot.has_denoiser:
+        return passes["Combined"]
+    clean = denoise(worker, passes, exact)
+    if job.layer.catcher:
+        shadows = passes | {"Combined": passes["Combined"][..., 3:].repeat(3, -1)}
+        clean[..., 3] = denoise(worker, shadows, exact=False).mean(-1).clip(0, 1)
+    return clean
+
+
+def denoised_riders(job: Job, worker: Worker, passes: Passes, prefix: str) -> Passes:
+    return {
+        f"{prefix} {name}": denoise(worker, passes, False, name)
+        if job.shot.has_denoiser and passes[name].any()
+        else passes[name]
+        for name in light.part_names(job.layer.riders)
+    }
 
 
 def probe(job: Job, worker: Worker, frame: int) -> None:
-    started = time.perf_counter()
+    started, layer = time.perf_counter(), job.layer
     # One seed makes a fixed camera's probes equal wherever nothing changed.
-    render = trace(worker, frame, job.levels[0], seed(job, 0 if job.shot.fixed_camera else frame))
-    wanted = KEPT_PASSES | set(job.shot.passes)
+    own_seed = seed(job, 0 if job.shot.fixed_camera else frame)
+    render = trace(worker, frame, job.levels[0], own_seed, layer=job.index)
+    wanted = {*KEPT_PASSES, *layer.passes, *layer.riders}
     passes = {name: pixels for name, pixels in render.passes.items() if name in wanted}
+    passes = light.as_parts(passes, layer.riders)
+    passes |= denoised_riders(job, worker, passes, "Denoised Probe")
+    riders_s = time.perf_counter() - started - render.seconds
     unused = job.settings.features_only
     passes["Denoised Probe"] = (
         passes["Combined"] if unused else denoised(job, worker, passes, False)
     )
-    write_passes(job.pixels("probe", frame), passes)
-    seconds = time.perf_counter() - started
+    contents, seconds = encode_passes(passes), time.perf_counter() - started
     job.note(
         "probe",
         frame,
+        contents,
         seconds=seconds,
         call_s=max(render.seconds - render.tracing_s, 0),
-        denoise_s=seconds - render.seconds,
+        denoise_s=seconds - render.seconds - riders_s,
+        riders_s=riders_s,
         tile_s=(job.grid.sums(render.effort) * render.tracing_s).tolist(),
+        stamps=render.stamps | {f"cycles.{layer.name}.samples": str(layer.samples)},
     )
 
 
@@ -60,38 +82,42 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
     planned = np.array(plan["samples"])
     probe_samples, key_samples = job.levels[0], job.levels[-1]
     passes, _ = read_passes(job.pixels("probe", frame))
-    traced = [name for name in passes if name not in ("Denoised Probe", "Vector")]
+    traced = [n for n in passes if not n.startswith(("Denoised Probe", *MOTION_PASSES))]
     samples = np.full((grid.height, grid.width, 1), probe_samples, np.float32)
     seconds = np.zeros((grid.height, grid.width), np.float32)
     merged = np.zeros_like(seconds)
-    spreads = bool(plan["trials"])
+    spreads = bool(plan.get("trials"))
     earlier, trials = earlier_trials(job, frame, plan) if spreads else [], []
     worths = dict(zip(job.levels, job.worths(spreads), strict=True))
     for rectangle, count in grid.merged(np.where(planned > probe_samples, planned, 0)):
         place = window(rectangle)
+        where: dict[str, Any] = {"rectangle": rectangle, "layer": job.index}
         if count == key_samples:
-            render = trace(worker, frame, None, rectangle=rectangle, motion=False)
-            pasted = render.passes
+            render = trace(worker, frame, None, motion=False, **where)
+            pasted = light.as_parts(render.passes, job.layer.riders)
         else:
             more, own_seed = count - probe_samples, seed(job, 2**24 + frame)
             if more < adaptive.LEAST_MEAN or not spreads:
-                render = trace(worker, frame, more, own_seed, rectangle, motion=False)
+                render = trace(worker, frame, more, own_seed, motion=False, **where)
                 taken = np.full_like(samples[place], more)
             else:
-                where = {"seed": own_seed, "rectangle": rectangle}
-                render, taken, trial = spread(worker, frame, more, key_samples, earlier, **where)
+                render, taken, trial = spread(
+                    worker, frame, more, key_samples, earlier, seed=own_seed, **where
+                )
                 trials.append(trial)
             before = {name: passes[name][place] for name in traced}
-            pasted = averaged(before, render.passes, taken / (taken + probe_samples))
+            parts = light.as_parts(render.passes, job.layer.riders)
+            pasted = averaged(before, parts, taken / (taken + probe_samples))
         for name in traced:
             passes[name][place] = pasted[name]
         samples[place], seconds[place] = worths[count], render.effort * render.tracing_s
         merged[place] = max(rectangle[2:]) > grid.tile
-    clean = denoised(job, worker, passes, exact=plan["exact_denoise"] or key_samples in planned)
-    write_passes(job.pixels("tiles", frame), passes | {"Denoised": clean, "Samples": samples})
+    clean = denoised(job, worker, passes, exact=plan.get("exact_denoise") or key_samples in planned)
+    passes |= denoised_riders(job, worker, passes, "Denoised")
     job.note(
         "tiles",
         frame,
+        encode_passes(passes | {"Denoised": clean, "Samples": samples}),
         seconds=time.perf_counter() - started,
         tile_s=grid.sums(seconds).tolist(),
         trials=trials,
@@ -108,4 +134,9 @@ def read_frame(job: Job, frame: int, with_tiles: bool) -> Passes:
         return read_passes(job.pixels("tiles", frame))[0]
     passes, _ = read_passes(job.pixels("probe", frame))
     samples = np.full_like(passes["Depth"], job.levels[0])
-    return passes | {"Denoised": passes["Denoised Probe"], "Samples": samples}
+    clean = {
+        name.replace(" Probe", "", 1): pixels
+        for name, pixels in passes.items()
+        if name.startswith("Denoised Probe")
+    }
+    return passes | clean | {"Samples": samples}

@@ -21,8 +21,8 @@ import engine
 from blender_addon.messages import InbetweenError, Request
 from engine.blender import Worker, find_blender, run_module
 from engine.files import atomic, read_json, write_json
-from engine.job import dependency_dates
 from engine.render import trace
+from engine.resuming import dependency_dates
 from engine.settings import Settings
 from shots.bench.catalogue import FEWEST_FRAMES, Entry
 from shots.bench.metrics import over_black
@@ -78,11 +78,11 @@ class Renders:
             raise InbetweenError(
                 f"{entry.name} has fewer than {FEWEST_FRAMES} frames: see --frames."
             )
-        if reason := Settings().stock_reason(shot):
+        if reason := Settings().stock_reason(shot, shot.layers[0]):
             raise InbetweenError(f"{entry.name} would get the full render: {reason}.")
         facts = json.dumps([shot.blender, dependency_dates(shot)]).encode()
         folder = entry.folder / hashlib.sha256(facts).hexdigest()[:8]
-        return cls(entry, folder, shot.frames, shot.samples, (shot.width, shot.height))
+        return cls(entry, folder, shot.frames, shot.layers[0].samples, (shot.width, shot.height))
 
     def after(self, frame: int) -> int:
         return self.frames[(frame - self.frames[0] + 1) % len(self.frames)]

@@ -5,8 +5,8 @@ from typing import Any
 import bpy
 
 from blender_addon.messages import Request
+from blender_addon.worker.contents import animation_curves, compositor_nodes, rendered_layers
 from blender_addon.worker.opening import load, set_format
-from blender_addon.worker.support import animation_curves, compositor_nodes, rendered_layers
 from blender_addon.worker.survey import layer_samples
 
 
@@ -19,7 +19,7 @@ def main(blend: str, copy: str, changes: dict[str, Any]) -> None:
     scene.render.use_file_extension, scene.frame_step = True, 1
     set_format(scene.render.image_settings, "PNG")
     scene.render.image_settings.color_depth = "8"
-    nodes = list(compositor_nodes(scene))
+    nodes = compositor_nodes(scene)
     for node in nodes:
         node.mute = node.type == "OUTPUT_FILE"
     if not any(node.type == "DENOISE" for node in nodes):

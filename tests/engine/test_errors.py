@@ -28,6 +28,8 @@ def refused(studio, blend, *flags):
         (["-S", "Finale"], "no scene 'Finale'"),
         (["-s", "5", "-e", "2"], "5 to 2"),
         (["-F", "GIFV"], "GIFV"),
+        (["-e", "1000000"], "limit of 200,000"),
+        (["--retake", "5-9"], "no frame 7"),
         (["-o", "/proc/frames/####"], "/proc/frames"),
     ],
 )
@@ -40,6 +42,8 @@ def test_bad_flag(studio, shots, flags, cause):
     [
         ("scene.camera = None", "no camera"),
         ("scene.render.engine = 'BLENDER_EEVEE'", "Cycles"),
+        ("scene.render.resolution_x = scene.render.resolution_y = 65536", "300,000,000 pixels"),
+        ("scene.render.save_output = False", "Output off"),
         ("1 / 0", "line 3: ZeroDivisionError"),
         (
             "scene.render.image_settings.media_type = 'VIDEO'\n"

@@ -1,16 +1,19 @@
-from dataclasses import fields, replace
+import json
+from dataclasses import asdict, fields, replace
 from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blender_addon.messages import InbetweenError, Request, Shot
-from engine.job import LONGEST_CHUNK, open_job, split
+from blender_addon.messages import InbetweenError, Layer, Request, Shot
+from engine.chunks import LONGEST_CHUNK, Chunk, split
+from engine.resuming import open_job
 from engine.settings import QUALITIES, Settings
 
 BLANK = Shot(**dict.fromkeys((field.name for field in fields(Shot)), ()))
 SHOT = replace(BLANK, width=64, height=64, step=1, frames=[1], cameras=["A"], outputs=["1.png"])
+SHOT = replace(SHOT, overwrite=True, layers=[Layer("Main", 64, True, [])])
 REQUEST = Request(__file__)
 
 
@@ -66,3 +69,50 @@ def test_a_changed_texture_reuses_nothing(tmp_path, changed):
         texture.write_text("beech")
     with open_job(*arguments) as job:
         assert job.has_record("probe", 1) != changed
+
+
+@given(st.integers(1, 9), st.booleans(), st.booleans(), st.sets(st.integers(0, 8)))
+def test_a_chunks_parts_own_its_usable_frames(count, first, last, usable):
+    chunk = Chunk(list(range(count)), first, last)
+    parts = list(chunk.parts(usable.__contains__))
+    assert [f for part in parts for f in part.own_frames] == sorted(usable & {*chunk.own_frames})
+    assert all(part.frames == list(range(part.frames[0], part.frames[-1] + 1)) for part in parts)
+
+
+def test_beginning_anew_deletes_only_the_jobs_own_files(tmp_path):
+    with open_job(tmp_path, REQUEST, Settings(), SHOT) as job:
+        job.note("probe", 1, b"pixels")
+    mine = [tmp_path / "pixels/0001.exr", tmp_path / "records/notes.txt", tmp_path / "take.png"]
+    for path in mine:
+        path.write_text("mine")
+    with open_job(tmp_path, REQUEST, Settings(), SHOT) as job:
+        assert not job.has_record("probe", 1)
+        assert not job.pixels("probe", 1).exists()
+    assert all(path.exists() for path in mine)
+
+
+def test_a_frame_stays_written_when_its_record_is_cut_short(tmp_path):
+    with pytest.raises(KeyboardInterrupt), open_job(tmp_path, REQUEST, Settings(), SHOT) as job:
+        job.note("probe", 1, seconds=1)
+        job.note("finish", 1, seconds=1)
+        raise KeyboardInterrupt
+    (tmp_path / "records/finish.1.json").write_text("")
+    with open_job(tmp_path, REQUEST, Settings(), SHOT) as job:
+        assert job.written(1)
+
+
+def test_a_retake_opens_a_job_of_format_1(tmp_path):
+    shot = json.loads("""{
+        "blender": "5.3.0", "scene": "Scene", "view_layers": ["Main"], "width": 64, "height": 64,
+        "samples": 64, "seed": 0, "exposure": 1, "frames": [1, 2], "step": 1, "cameras": ["A", "A"],
+        "outputs": ["1.png", "2.png"], "is_video": false, "overwrite": true, "fixed_camera": true,
+        "denoises": true, "has_denoiser": true, "passes": [], "dependencies": [],
+        "stock_reason": null
+    }""")
+    header = {"inbetween_job": 1, "fingerprint": "old", "finished": True, "frames": [1, 2]}
+    header |= {"request": {}, "settings": asdict(Settings()), "shot": shot}
+    (tmp_path / "job.json").write_text(json.dumps(header))
+    (tmp_path / "records").mkdir()
+    (tmp_path / "records/finish.2.json").write_text('{"seconds": 3}')
+    with open_job(tmp_path, replace(REQUEST, retake=[1]), Settings(), SHOT) as job:
+        assert job.full_seconds(2) == 3

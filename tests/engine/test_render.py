@@ -109,33 +109,6 @@ def test_triton_fills_a_job_as_numba_does(studio, shots):
     np.testing.assert_allclose(*middles, rtol=2e-3, atol=1e-5)
 
 
-def test_what_cannot_be_interpolated_is_rendered(studio, shots):
-    script = studio.script("scene.view_layers.new('Second')")
-    report = studio.render(shots["slow"], "-P", script, "-e", 1)
-    assert "several view layers" in report["stock_reason"]
-    assert {tile["view_layer"] for tile in report["tiles"]} == {"ViewLayer", "Second"}
-    assert (studio.frames() == studio.stock(shots["slow"], last=1, script=script)).all()
-
-
-def test_pottery(studio, scenes):
-    script = studio.script("scene.render.resolution_percentage = 5")
-    studio.render(scenes / "pottery.blend", "-P", script, "-s", 50, "-e", 53)
-    stock = studio.stock(scenes / "pottery.blend", 50, 53, script)
-    assert studio.psnr(studio.frames(), stock) > 35
-
-
-@pytest.mark.parametrize(
-    "physics", ["bpy.ops.rigidbody.object_add()", "bpy.ops.object.modifier_add(type='CLOTH')"]
-)
-def test_an_unbaked_simulation_is_played_from_its_start(studio, shots, physics):
-    drop = f"bpy.ops.mesh.primitive_cube_add(location=(0, 0, 2))\n{physics}\n"
-    studio.render(shots["fixed"], "-P", studio.script(drop), "-f", 12)
-    standing = studio.stock(shots["fixed"], 12, 12, studio.script(drop.replace(physics, "")))
-    play = studio.script(drop + "for frame in range(1, 13): scene.frame_set(frame)")
-    assert (studio.frames() == studio.stock(shots["fixed"], 12, 12, play, name="played")).all()
-    assert studio.psnr(studio.frames(), standing) < 35
-
-
 def test_missing_textures_and_what_a_script_prints_are_shown(studio, shots):
     script = studio.script(
         "print('Set up.')\n"

@@ -38,20 +38,6 @@ def test_ctrl_c_stops_both_processes_and_the_same_command_resumes(studio, shots)
     assert (studio.frames() == studio.frames("unbroken")).all()
 
 
-def test_a_damaged_fill_never_becomes_a_frame(studio, shots):
-    flags = "--budget", 0.001
-    stop_at(studio, shots["slow"], flags, "finish", 1, signal.SIGINT)
-    damaged = studio.folder / "job/pixels/fill.6.exr"
-    damaged.write_bytes(damaged.read_bytes()[:-500])
-    done = studio.run(shots["slow"], *flags)
-    assert done.returncode == 1
-    assert str(damaged) in done.stderr.splitlines()[-1]
-    assert len(studio.frames()) == 5
-    damaged.unlink()
-    studio.render(shots["slow"], *flags)
-    assert studio.psnr(*studio.frames()[-2:]) > 20
-
-
 def test_a_changed_script_reuses_nothing(studio, shots):
     script = Path(studio.script(""))
     stop_at(studio, shots["slow"], ["-P", script], "plan", 1, signal.SIGTERM)
@@ -73,7 +59,7 @@ def test_a_stop_ends_a_wrapped_blender_and_leaves_no_partial_output(studio, shot
     endless = studio.script("scene.cycles.samples, scene.cycles.use_adaptive_sampling = 2**20, 0")
     command = studio.command(shots["slow"], "--blender", wrapper, "--budget", 1, "-P", endless)
     with subprocess.Popen(command, cwd=studio.folder) as process:
-        while not list(studio.folder.glob("out/.*")):
+        while not (studio.folder / "job/.outputs").exists():
             assert process.poll() is None
             time.sleep(0.05)
         started = psutil.Process(process.pid).children(recursive=True)
@@ -81,4 +67,4 @@ def test_a_stop_ends_a_wrapped_blender_and_leaves_no_partial_output(studio, shot
     _, left = psutil.wait_procs(started, timeout=3)
     assert len(started) >= 2
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
-    assert not list((studio.folder / "out").iterdir())
+    assert not list(studio.folder.glob("out/*"))

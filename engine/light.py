@@ -1,0 +1,64 @@
+"""Light passes as parts of Combined: that is how they are averaged, denoised and filled."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn.functional import max_pool2d
+
+from blender_addon.passes import COLOUR_OF, COLOURS, LIGHT, LIGHT_GROUP
+from engine.exr import Passes
+
+# What a ray meets first settles these, so a few samples show where they are zero.
+SURE = (*COLOURS, "Emission", "Environment")
+DARKEST = 1e-5  # of a colour that light can be divided by
+
+
+def families(riders: list[str]) -> dict[str, list[str]]:
+    """The sets of passes that add up to Combined, each under the name of what it lacks."""
+    found = {
+        "Other Light": [name for name in riders if name in LIGHT],
+        "Other Groups": [name for name in riders if name.startswith(LIGHT_GROUP)],
+    }
+    return {rest: names for rest, names in found.items() if names}
+
+
+def part_names(riders: list[str]) -> list[str]:
+    return [*riders, *families(riders)]
+
+
+def as_parts(passes: Passes, riders: list[str]) -> Passes:
+    """A render with each light pass times its colour, and with each family's rest."""
+    parts = passes | {n: passes[n] * passes[COLOUR_OF[n]] for n in riders if n in COLOUR_OF}
+    combined = passes["Combined"][..., :3]
+    for rest, names in families(riders).items():
+        left = combined - sum(parts[name] for name in names)
+        parts[rest] = np.where(left > 1e-3 * combined, left, 0)
+    return parts
+
+
+def near(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:  # [H, W, C]
+    """These pixels, and their neighbours."""
+    planes = torch.from_numpy(marked).permute(2, 0, 1).float()
+    return np.asarray(max_pool2d(planes, 3, 1, 1).permute(1, 2, 0) > 0)
+
+
+def from_parts(filled: Passes, own: Passes, riders: list[str]) -> Passes:
+    """Filled parts as Cycles' passes, which add up to the filled Combined."""
+    parts = {name: filled[name] for name in part_names(riders)}
+    for name in set(SURE) & set(riders):
+        parts[name] = parts[name] * near(own[name] > 0)
+    lit = {name: parts[COLOUR_OF[name]] > DARKEST for name in riders if name in COLOUR_OF}
+    for rest, names in families(riders).items():
+        # The trace is for where the colour has light and no part has.
+        weights = {
+            name: (parts[name] + np.float32(1e-12) * parts[name].any()) * lit.get(name, True)
+            for name in (*names, rest)
+        }
+        scale = filled["Combined"][..., :3] / np.maximum(sum(weights.values()), 1e-20)
+        parts |= {name: (weight * scale).astype(np.float32) for name, weight in weights.items()}
+    for name, known in lit.items():
+        light = parts[name] / np.maximum(parts[COLOUR_OF[name]], DARKEST)
+        # As in Cycles, a channel that the surface does not reflect gets the others' mean.
+        mean = light.sum(-1, keepdims=True) / known.sum(-1, np.float32, keepdims=True).clip(1)
+        parts[name] = np.where(known, light, mean)
+    return parts

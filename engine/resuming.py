@@ -1,0 +1,153 @@
+"""Open a job's folder: keep the work that is sound and still holds, and nothing else."""
+
+import hashlib
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+from blender_addon.messages import InbetweenError, Layer, Request, Shot
+from engine import claims
+from engine.files import read_json, write_json
+from engine.job import WRITTEN, Job
+from engine.settings import Settings
+
+FORMAT_VERSION = 2
+# Empty, so that it marks a job's folder whatever else is damaged.
+MARK = ".inbetween"
+STAGES = "scout|probe|plan|tiles|fill|whole|finish|stock|fallback|claim"
+# With what `atomic` leaves when it is killed.
+OWN_FILE = re.compile(rf"(?P<partial>\.\d+-)?(?P<stage>{STAGES})\.-?\d+(\.\d+)?\.(json|exr)")
+
+
+def dependency_dates(shot: Shot) -> list[tuple[int, int]]:
+    """Textures and caches can be huge, so their size and date stand for them."""
+    stats = [path.stat() for path in map(Path, shot.dependencies) if path.exists()]
+    return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+
+
+def layout(settings: Settings, shot: Shot) -> list[Any]:
+    """What a record's numbers refer to."""
+    levels = [(each.name, settings.levels(each.samples, each.mattes)) for each in shot.layers]
+    return [shot.width, shot.height, settings.tile, levels]
+
+
+def fingerprint(request: Request, settings: Settings, shot: Shot) -> str:
+    """Changes whenever the frames could."""
+    weights = sorted(Path(__file__).with_name("networks").glob("*.safetensors"))
+    contents = []
+    for path in Path(request.blend), *map(Path, request.scripts), *weights:
+        with path.open("rb") as file:
+            contents.append(hashlib.file_digest(file, "sha256").hexdigest())
+    facts = [version("inbetween"), FORMAT_VERSION, contents, dependency_dates(shot)]
+    facts += [asdict(request), asdict(settings), asdict(shot), layout(settings, shot)]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
+
+
+def default_folder(request: Request, shot: Shot) -> Path:
+    name = hashlib.sha256(json.dumps([request.blend, shot.outputs]).encode()).hexdigest()[:12]
+    return user_cache_path("inbetween") / "jobs" / f"{Path(request.blend).stem[:40]}-{name}"
+
+
+def migrated(header: dict[str, Any]) -> dict[str, Any]:
+    if header["inbetween_job"] == 1:
+        shot = header["shot"]
+        facts = [shot.pop(name) for name in ("samples", "denoises", "passes")]
+        shot["layers"] = [asdict(Layer(name, *facts)) for name in shot.pop("view_layers")]
+    return header | {"inbetween_job": FORMAT_VERSION}
+
+
+def stored_header(folder: Path) -> dict[str, Any]:
+    """Empty for a folder that is free to become a job, or whose header is damaged."""
+    try:
+        header: dict[str, Any] = read_json(folder / "job.json")
+        stored = header["inbetween_job"]
+    except FileNotFoundError, ValueError, LookupError, TypeError:
+        names = [entry.name for entry in folder.iterdir()]
+        if MARK in names or all(name.startswith(".") for name in names):
+            return {}
+        raise InbetweenError(f"--job {folder} holds other files: choose an empty folder.") from None
+    if stored > FORMAT_VERSION:
+        raise InbetweenError(f"--job {folder} is from a newer Inbetween: upgrade to open it.")
+    return migrated(header)
+
+
+def own_files(folder: Path) -> Iterator[tuple[Path, re.Match[str]]]:
+    folder.mkdir(exist_ok=True)
+    return ((path, name) for path in folder.iterdir() if (name := OWN_FILE.fullmatch(path.name)))
+
+
+def sort_out(job: Job, keeps_others: bool) -> None:
+    """Delete each record and file of pixels that is damaged or stale."""
+    records, checksums = {}, {}
+    for path, name in own_files(job.folder / "records"):
+        with suppress(ValueError):
+            records[path] = {} if name["partial"] else read_json(path)
+    begun = any(record.get("take") == job.take for record in records.values())
+    for path, name in own_files(job.folder / "records"):
+        record = records.get(path)
+        if record is None and begun and name["stage"] in WRITTEN:
+            # Only a frame that is in its place gets such a record, so the name is proof enough.
+            write_json(path, {"take": job.take})
+        elif record and record.get("take") == job.take:
+            checksums[path.stem] = record.get("file_checksum")
+        elif not (record and keeps_others):
+            path.unlink()
+    for path, _ in own_files(job.folder / "pixels"):
+        if path.stem not in checksums or zlib.crc32(path.read_bytes()) != checksums[path.stem]:
+            path.unlink()
+
+
+def check_retake(frames: list[int], shot: Shot) -> None:
+    if shot.is_video:
+        raise InbetweenError("--retake cannot change a part of a video: render it all again.")
+    if outside := sorted(set(frames) - set(shot.frames)):
+        raise InbetweenError(f"--retake: the job has no frame {outside[0]}.")
+
+
+@contextmanager
+def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> Iterator[Job]:
+    """Resume the job in a folder if it is this one and unfinished; otherwise begin anew."""
+    if request.retake:
+        check_retake(request.retake, shot)
+    folder.mkdir(parents=True, exist_ok=True)
+    stored_header(folder)  # Refuses a stranger's folder before the lock leaves a file in it.
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InbetweenError(f"Another run is using the job {folder}.") from None
+    with lock:
+        (folder / MARK).touch()
+        header, take = stored_header(folder), fingerprint(request, settings, shot)
+        retake = frozenset(request.retake) if request.retake else None
+        job = Job(folder, settings, shot, shot.frames, take, retake)
+        claims.release(job)
+        same = header.get("fingerprint") == take and not header["finished"]
+        # A retake follows the plan that made its neighbours, and their records stay in the report.
+        keeps_others = bool(retake and header) and layout(settings, shot) == layout(
+            Settings(**header["settings"]), Shot.from_json(header["shot"])
+        )
+        if header and not same:
+            # A finished job may have this very fingerprint, so no record passes for its own.
+            sort_out(replace(job, take="none"), keeps_others)
+            for frame in retake or ():
+                for stage in (*WRITTEN, "whole"):
+                    for layer in job.layers:
+                        layer.forget(stage, frame)
+        header = {"inbetween_job": FORMAT_VERSION, "fingerprint": take, "finished": False}
+        header |= {"request": asdict(request), "settings": asdict(settings), "shot": asdict(shot)}
+        sort_out(job, keeps_others)
+        write_json(folder / "job.json", header)
+        try:
+            yield replace(job, frames=claims.unprotected(job))
+        finally:
+            claims.release(job)
+        write_json(folder / "job.json", header | {"finished": True})

@@ -1,0 +1,51 @@
+"""When a shot is left to stock Cycles because interpolating would be slower."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from blender_addon.messages import Request
+from engine.blender import Worker
+from engine.resuming import open_job
+from engine.settings import Settings
+from engine.stages import scouting, tracing
+
+# Each visit to a frame takes as long as a heavy scene's would.
+HEAVY = "import time\nbpy.app.handlers.frame_change_post.append(lambda _: time.sleep(0.3))"
+
+
+def test_a_shot_that_is_slow_to_load_is_visited_once_a_frame(studio, shots):
+    flags = "-P", studio.script(HEAVY), "-e", 500, "--progress", "json"
+    steps = []
+    with subprocess.Popen(
+        studio.command(shots["slow"], *flags), cwd=studio.folder, stdout=subprocess.PIPE
+    ) as process:
+        for step in map(json.loads, process.stdout):
+            steps.append(step.get("stage") or step["message"])
+            if step.get("frame") == 4:
+                process.terminate()
+    assert "probe" not in steps
+    assert steps.count("stock") >= 4
+    assert "Rendering frames 3 to 500 in full: loading a frame outweighs sampling it." in steps
+
+
+@pytest.mark.parametrize(
+    "call_s, denoise_s, loses", [(0.1, 0.1, False), (30, 0.1, True), (0.1, 5, True)]
+)
+def test_dear_visits_or_denoising_lose(blender, shots, tmp_path, call_s, denoise_s, loses):
+    """Real probes, with their times set: 10 s of sampling for each frame of the full render."""
+    request = Request(str(shots["fixed"]))
+    with Worker(blender) as worker:
+        shot = worker.open(request)
+        shot = replace(shot, layers=[replace(shot.layers[0], denoises=False)])
+        with open_job(tmp_path, request, Settings(), shot) as job:
+            job.note("scout", 1, load_s=call_s, samples=64)
+            tile_s = job.grid.areas() * 10 * job.levels[0] / 64
+            for frame in 1, 2, 3, 4:
+                tracing.probe(job, worker, frame)
+                times = {"call_s": call_s, "denoise_s": denoise_s, "tile_s": tile_s.tolist()}
+                job.note("probe", frame, seconds=call_s + denoise_s + 1, riders_s=0, **times)
+            job = replace(job, settings=Settings("final"))
+            assert scouting.would_lose(job, [1, 2, 3, 4], "cpu") == loses
