@@ -35,9 +35,11 @@ def claim(job: Job, frame: int, output: Path) -> bool:
 
 def release(job: Job) -> None:
     """Give up the frames that were claimed and not made, or a later run would skip them."""
+    outputs = dict(zip(map(str, job.shot.frames), job.shot.outputs, strict=True))
     for path in (job.folder / "records").glob("claim.*.json"):
+        output = outputs.get(path.suffixes[0][1:])  # in case the record is damaged
         with suppress(ValueError):
-            output = Path(read_json(path)["output"])
-            if not (output.exists() and output.stat().st_size):
-                output.unlink(missing_ok=True)
-                path.unlink()
+            output = read_json(path)["output"]
+        if output and not (Path(output).exists() and Path(output).stat().st_size):
+            Path(output).unlink(missing_ok=True)
+            path.unlink()

@@ -8,7 +8,7 @@ from engine.blender import Crash, Worker
 from engine.chunks import Chunk, split
 from engine.job import Job
 from engine.progress import Progress
-from engine.recovery import Recovery
+from engine.recovery import TRIES, Recovery
 from engine.stages import filling, finishing, planning, scouting, tracing
 
 LAYER_STAGES = ("probe", "plan", "tiles", "fill")
@@ -51,27 +51,51 @@ class Conductor:
         self.progress.expect({stage: frames * count for stage, count in steps.items()})
 
     def fall_back(self, layers: list[Job], frames: list[int], reason: str) -> None:
-        """Have these frames rendered the stock way, unless they are made already."""
-        frames = [f for f in frames if not self.job.written(f) and not layers[0].stock_reason(f)]
-        for layer in layers:
-            for frame in frames:
-                layer.note("fallback", frame, reason=reason)
-        if frames:
-            which = f"frames {frames[0]} to {frames[-1]}" if frames[1:] else f"frame {frames[0]}"
+        """Have these frames rendered the stock way."""
+        fresh = [(layer, f) for f in frames for layer in layers if not layer.stock_reason(f)]
+        for layer, frame in fresh:
+            layer.note("fallback", frame, reason=reason)
+        if fresh:
+            first, last = fresh[0][1], fresh[-1][1]
+            which = f"frames {first} to {last}" if first < last else f"frame {first}"
             self.progress.say(f"Rendering {which} in full: {reason}.")
+
+    def unwritten(self) -> list[int]:
+        return [frame for frame in self.job.frames if not self.job.written(frame)]
 
     def scout(self) -> None:
         job, first = self.job, self.job.frames[: scouting.TRIAL_FRAMES]
+        if job.has_record("verdict", first[0]) or self.recovery.crashes[first[0]] >= TRIES:
+            return
         for layer in job.layers:
-            if not (layer.always_stock or layer.has_record("scout", first[0])):
+            if not (layer.stock_reason(first[0]) or layer.has_record("scout", first[0])):
                 with self.progress.stage("plan", first[0], 0):
                     scouting.scout(layer, self.worker)
-        if scouting.is_long(job) and (scouting.may_be_load_bound(job) or job.shot.has_handlers):
+        alike = all(layer.always_stock or layer.looks_like_stock for layer in job.layers)
+        watched = job.shot.has_handlers and alike
+        if any(map(scouting.is_long, job.layers)) and (scouting.may_be_load_bound(job) or watched):
             self.fall_back(job.layers, first, "to see whether interpolating would pay")
             self.progress.expect({"stock": len(job.frames)})
             self.make(Chunk(first, False, False))
             if scouting.is_load_bound(job):
                 self.fall_back(job.layers, job.frames, "loading a frame outweighs sampling it")
+            elif not (alike or self.scene_changed):
+                for frame in first:
+                    finishing.take_back(job, frame)
+        job.note("verdict", first[0])
+
+    def gives_up(self, layer: Job, chunk: Chunk, probed: int) -> bool:
+        """Leave a chunk to stock Cycles if, after this many probes, it seems to be slower."""
+        # Where grain would tell the two ways apart, the first chunk settles it for all.
+        free = layer.looks_like_stock or chunk.frames[0] == layer.frames[0]
+        if not (probed in scouting.LOOKS and free and scouting.is_long(layer)):
+            return False
+        with self.progress.stage("plan", chunk.frames[probed - 1], 0):
+            loses = scouting.would_lose(layer, chunk.frames[:probed], self.device)
+        if loses:
+            frames = chunk.own_frames if layer.looks_like_stock else layer.frames
+            self.fall_back([layer], frames, "interpolating would take longer")
+        return loses
 
     def is_due(self, frame: int) -> bool:
         job, output = self.job, self.outputs[frame]
@@ -123,12 +147,8 @@ class Conductor:
             if not layer.has_pixels("probe", frame):
                 with progress.stage("probe", frame):
                     tracing.probe(layer, self.worker, frame)
-            if count in scouting.LOOKS and not planned and scouting.is_long(layer):
-                with progress.stage("plan", frame, 0):
-                    loses = scouting.would_lose(layer, chunk.frames[:count], self.device)
-                if loses:
-                    self.fall_back([layer], frames, "interpolating would take longer")
-                    return
+            if not planned and self.gives_up(layer, chunk, count):
+                return
         if not planned:
             self.plan(layer, chunk)
         seconds = {
@@ -167,4 +187,4 @@ class Conductor:
             self.scene_changed, reason = True, "a render handler changes the scene"
             for layer in [] if stock else job.layers:
                 layer.note("fallback", frames[0], reason=reason)
-            self.fall_back(job.layers, job.frames, reason)
+            self.fall_back(job.layers, self.unwritten(), reason)

@@ -53,8 +53,13 @@ class Job:
         return self.settings.stock_reason(self.shot, self.layer)
 
     def stock_reason(self, frame: int) -> str | None:
-        """Why this layer of a frame gets the full render, or None."""
-        return self.always_stock or self.own_record("fallback", frame).get("reason")
+        """Why this layer of a frame gets the full render, or None. A retake keeps that."""
+        return self.always_stock or self.record("fallback", frame).get("reason")
+
+    @property
+    def looks_like_stock(self) -> bool:
+        """Whether filled frames can stand beside stock's, whose grain they would lack."""
+        return not self.layer.riders and (self.layer.denoises or not self.shot.has_denoiser)
 
     def _name(self, stage: str, frame: int) -> str:
         return f"{stage}.{frame}.{self.index}" if self.index else f"{stage}.{frame}"

@@ -1,11 +1,9 @@
 """Light passes as parts of Combined: that is how they are averaged, denoised and filled."""
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch.nn.functional import max_pool2d
 
 from blender_addon.passes import COLOUR_OF, COLOURS, LIGHT, LIGHT_GROUP
+from engine.alpha import nearby_most
 from engine.exr import Passes
 
 # What a ray meets first settles these, so a few samples show where they are zero.
@@ -36,17 +34,11 @@ def as_parts(passes: Passes, riders: list[str]) -> Passes:
     return parts
 
 
-def near(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:  # [H, W, C]
-    """These pixels, and their neighbours."""
-    planes = torch.from_numpy(marked).permute(2, 0, 1).float()
-    return np.asarray(max_pool2d(planes, 3, 1, 1).permute(1, 2, 0) > 0)
-
-
 def from_parts(filled: Passes, own: Passes, riders: list[str]) -> Passes:
     """Filled parts as Cycles' passes, which add up to the filled Combined."""
     parts = {name: filled[name] for name in part_names(riders)}
     for name in set(SURE) & set(riders):
-        parts[name] = parts[name] * near(own[name] > 0)
+        parts[name] = parts[name] * (nearby_most(own[name]) > 0)
     lit = {name: parts[COLOUR_OF[name]] > DARKEST for name in riders if name in COLOUR_OF}
     for rest, names in families(riders).items():
         # The trace is for where the colour has light and no part has.

@@ -27,8 +27,10 @@ class Recovery:
         self.crashes[frame] += 1
         stock = all(layer.stock_reason(frame) for layer in job.layers)
         if self.crashes[frame] >= TRIES and stock:
+            # A frame that has failed gets no more work, so a further crash is not its own.
+            hopeless = frame in self.failed or job.shot.is_video
             self.failed[frame] = crash
-            if job.shot.is_video or len(self.failed) == MOST_FAILURES:
+            if hopeless or len(self.failed) == MOST_FAILURES:
                 self.raise_failures()
         self.progress.say(f"Frame {frame}: {crash}. Starting Blender again.")
         shot = self.worker.restart()
@@ -42,4 +44,5 @@ class Recovery:
     def raise_failures(self) -> None:
         if self.failed:
             frames, crash = ", ".join(map(str, self.failed)), next(iter(self.failed.values()))
-            raise InbetweenError(f"Cannot render frame {frames}: {crash}. The log is {self.log}.")
+            what = f"the video from frame {frames}" if self.job.shot.is_video else f"frame {frames}"
+            raise InbetweenError(f"Cannot render {what}: {crash}. The log is {self.log}.")

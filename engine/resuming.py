@@ -23,7 +23,7 @@ from engine.settings import Settings
 FORMAT_VERSION = 2
 # Empty, so that it marks a job's folder whatever else is damaged.
 MARK = ".inbetween"
-STAGES = "scout|probe|plan|tiles|fill|whole|finish|stock|fallback|claim"
+STAGES = "scout|verdict|probe|plan|tiles|fill|whole|finish|stock|fallback|claim"
 # With what `atomic` leaves when it is killed.
 OWN_FILE = re.compile(rf"(?P<partial>\.\d+-)?(?P<stage>{STAGES})\.-?\d+(\.\d+)?\.(json|exr)")
 

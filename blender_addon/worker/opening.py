@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 
 from ..messages import InbetweenError, Request
+from .borrow import borrow
 
 # Blender's -F takes these names in place of the setting's own.
 FORMAT_NAMES = {
@@ -76,6 +77,15 @@ def load(request: Request) -> None:
     except RuntimeError as error:
         cause = " ".join(str(error).removeprefix("Error: ").split())
         raise InbetweenError(f"Blender cannot open {request.blend}: {cause}") from None
+
+
+def refresh_image_sequences(undo: ExitStack) -> None:
+    """Without Auto Refresh, persistent data keeps the first image that it loads."""
+    owners = *bpy.data.materials, *bpy.data.worlds, *bpy.data.lights
+    for tree in (*bpy.data.node_groups, *(owner.node_tree for owner in owners)):
+        for node in tree.nodes if tree and tree.type == "SHADER" else ():
+            if hasattr(node, "image_user"):
+                borrow(undo, node.image_user, use_auto_refresh=True)
 
 
 def open_scene(request: Request, context: ExitStack) -> Any:

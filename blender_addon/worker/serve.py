@@ -19,7 +19,7 @@ from .borrow import borrow
 from .denoiser import Denoiser
 from .filled import Filled
 from .handlers import FOR_EACH_FRAME, WHILE_RENDERING, Handlers
-from .opening import load_preferences, open_scene
+from .opening import load_preferences, open_scene, refresh_image_sequences
 from .survey import survey, warnings
 from .tracer import Tracer
 
@@ -42,6 +42,7 @@ class Worker:
             self.scene = open_scene(Request(**request), self.context)
             self.handlers = Handlers(self.scene, self.context)
             self.handlers.fire("render_init")
+        refresh_image_sequences(self.context)
         self.shot = survey(self.scene, Request(**request), self.handlers.for_each_frame)
         return asdict(self.shot)
 
@@ -54,7 +55,7 @@ class Worker:
 
     def play(self) -> None:
         if not self.played:
-            simulations.play(self.context, self.scene, self.shot.frames[-1])
+            simulations.play(self.context, self.scene, self.shot.frames)
         self.played = True
 
     def trace(self, layer: int, motion: bool, stock: bool, **arguments: Any) -> None:

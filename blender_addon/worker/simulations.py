@@ -3,15 +3,14 @@
 from contextlib import ExitStack
 from typing import Any
 
+import bpy
+
 from .borrow import borrow
 from .contents import all_objects, animation_curves
 
-SIMULATIONS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT"}
 
-
-def starts(scene: Any, thing: Any) -> list[int]:
-    """The first frames of an object's simulations that are not known to be baked."""
-    found: list[int] = []
+def point_caches(scene: Any, thing: Any) -> list[Any]:
+    """Those of an object's that are not baked."""
     caches = [
         system.point_cache
         for system in thing.particle_systems
@@ -20,24 +19,32 @@ def starts(scene: Any, thing: Any) -> list[int]:
     if thing.rigid_body and scene.rigidbody_world:
         caches.append(scene.rigidbody_world.point_cache)
     for modifier in thing.modifiers:
-        if modifier.type in SIMULATIONS:
-            caches.append(getattr(modifier, "point_cache", None))
-        elif modifier.type == "NODES":
+        if modifier.type in ("CLOTH", "SOFT_BODY"):
+            caches.append(modifier.point_cache)
+        elif canvas := getattr(modifier, "canvas_settings", None):
+            caches += [surface.point_cache for surface in canvas.canvas_surfaces]
+    return [cache for cache in caches if not cache.is_baked]
+
+
+def starts(scene: Any, thing: Any) -> list[int]:
+    """The first frames of an object's simulations that are not known to be baked."""
+    found = [cache.frame_start for cache in point_caches(scene, thing)]
+    usual = scene.simulation_frame_start if scene.use_custom_simulation_range else scene.frame_start
+    for modifier in thing.modifiers:
+        if modifier.type == "NODES":
             # Blender does not say whether a simulation zone is baked.
             found += [
-                min(bake.frame_start, scene.frame_start)
+                bake.frame_start if bake.use_custom_simulation_frame_range else usual
                 for bake in modifier.bakes
                 if bake.node and bake.node.type != "BAKE"
             ]
         elif (fluid := getattr(modifier, "domain_settings", None)) is not None:
             found += [] if fluid.has_cache_baked_any else [fluid.cache_frame_start]
-    found += [scene.frame_start for cache in caches if cache is None]
-    return found + [cache.frame_start for cache in caches if cache and not cache.is_baked]
+    return found
 
 
-def simulation_start(scene: Any) -> int | None:
-    """The frame to play from, if there is anything to play."""
-    return min((s for thing in all_objects(scene) for s in starts(scene, thing)), default=None)
+def simulated(scene: Any) -> list[Any]:
+    return [thing for thing in all_objects(scene) if starts(scene, thing)]
 
 
 def match_render(undo: ExitStack, thing: Any) -> None:
@@ -47,22 +54,31 @@ def match_render(undo: ExitStack, thing: Any) -> None:
             borrow(undo, curve, mute=True)
     borrow(undo, thing, hide_viewport=False, use_simulation_cache=True)
     for modifier in thing.modifiers:
-        if modifier.show_render:
-            borrow(undo, modifier, show_viewport=True)
+        borrow(undo, modifier, show_viewport=modifier.show_render)
         if modifier.type in ("SUBSURF", "MULTIRES"):
             borrow(undo, modifier, levels=modifier.render_levels)
     for system in thing.particle_systems:
         borrow(undo, system.settings, display_percentage=100)
 
 
-def play(undo: ExitStack, scene: Any, last: int) -> None:
+def play(undo: ExitStack, scene: Any, frames: list[int]) -> None:
     """A render reads a simulation's cache, but only playing fills it."""
-    first = simulation_start(scene)
-    if first is None:
+    things = simulated(scene)
+    if not things:
         return
-    for thing in all_objects(scene):
-        if starts(scene, thing):
-            match_render(undo, thing)
+    # A zone runs only in the scene's range.
+    borrow(undo, scene, frame_end=max(scene.frame_end, frames[-1]))
+    borrow(undo, scene, frame_start=min(scene.frame_start, frames[0]))
+    for collection in bpy.data.collections:
+        borrow(undo, collection, hide_viewport=collection.hide_viewport and collection.hide_render)
+    for thing in things:
+        match_render(undo, thing)
+    first = min(start for thing in things for start in starts(scene, thing))
     # In one go, since a jump loses a solver's state. Blur and vectors need the frame after.
-    for frame in range(first, last + 2):
+    for frame in range(first, frames[-1] + 2):
         scene.frame_set(frame)
+    # Or the next change to any setting of the scene would empty the rigid bodies' cache.
+    for thing in things:
+        for cache in point_caches(scene, thing):
+            with bpy.context.temp_override(point_cache=cache):
+                bpy.ops.ptcache.bake_from_cache()

@@ -1,5 +1,6 @@
 """Describe an open scene to the engine."""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from .contents import (
     rendered_region,
 )
 from .outputs import use_range
-from .simulations import simulation_start
+from .simulations import simulated
 from .staging import literal_folder
 from .support import has_catcher, has_holdout, layer_reason, scene_reason, used_passes
 
@@ -74,7 +75,7 @@ def output_paths(scene: Any, frames: list[int]) -> list[str]:
     view = next((view.name for view in render.views if apart and view.use), "")
     with ExitStack() as undo:
         use_range(undo, scene, frames[0], frames[-1])
-        return [str(Path(render.frame_path(frame=f, view=view)).absolute()) for f in frames]
+        return [os.path.abspath(render.frame_path(frame=f, view=view)) for f in frames]  # noqa: PTH100
 
 
 def warnings() -> list[str]:
@@ -84,6 +85,21 @@ def warnings() -> list[str]:
     if bpy.app.autoexec_fail:
         found.append(f"Blocked without -y: {bpy.app.autoexec_fail_message}")
     return found
+
+
+def dependencies(scene: Any, outputs: list[str]) -> list[str]:
+    """The files that the frames depend on, but for what the job itself writes."""
+    found = {os.path.normpath(path) for path in files_read(caches=True)} - set(outputs)
+    if simulated(scene):  # whose caches are folders
+        found = set(filter(os.path.isfile, found))
+    return sorted(found | set(filter(None, [os.environ.get("OCIO")])))
+
+
+def highest_exposure(scene: Any, frames: list[int]) -> float:
+    """Errors show most where the view is brightest."""
+    curves = [c for c in animation_curves(scene) if c.data_path == "view_settings.exposure"]
+    keyed = [curve.evaluate(frame) for curve in curves if not curve.driver for frame in frames]
+    return float(max(keyed, default=scene.view_settings.exposure))
 
 
 def output_formats(scene: Any) -> set[str]:
@@ -144,7 +160,7 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
         width=width,
         height=height,
         seed=scene.cycles.seed,
-        exposure=2**scene.view_settings.exposure,
+        exposure=2 ** highest_exposure(scene, frames),
         frames=frames,
         step=step,
         cameras=[camera.name for camera in cameras],
@@ -153,13 +169,13 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
         overwrite=render.use_overwrite or render.is_movie_format or not render.save_output,
         fixed_camera=not any(may_move(camera) for camera in set(cameras)),
         has_denoiser=_cycles.with_openimagedenoise,
-        # Playing a simulation writes to its cache.
-        dependencies=files_read(caches=simulation_start(scene) is None),
+        dependencies=dependencies(scene, outputs),
         stock_reason=scene_reason(scene, has_handlers),
         corner=(0, 0) if render.use_crop_to_border else (x, y),
         placeholders=render.use_placeholder,
         folders=folders,
         graded=bool(output_formats(scene) & FLOAT_FORMATS),
         has_handlers=has_handlers,
+        scripts_blocked=bpy.app.autoexec_fail,
         other_scenes=sorted({node.scene.name for node in render_readers(scene)} - {scene.name}),
     )

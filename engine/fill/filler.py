@@ -6,15 +6,25 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 from engine.fill.frame import Frame, Setting
 from engine.fill.sources import Sources, gather
-from engine.networks.colour import decode
+from engine.networks.colour import decode, encode_rgba
 from engine.networks.interpolator import Interpolator
 
 # The network takes 2.5 kB a pixel, so it sees a large frame in strips. Both are multiples of the
 # trunk's coarsest pixel, and the margin covers nearly all that the trunk sees.
 STRIP, MARGIN = 384, 40
+SLACK = 0.25  # of the range of a pixel's neighbours
+
+
+def plausible(own: Frame) -> tuple[Tensor, Tensor]:  # each [4, H, W], encoded
+    """The least and the most that the frame's own samples allow. Beyond them is a ghost."""
+    seen = torch.stack([own.colour[:4], encode_rgba(own.raw[:4])])
+    most, least = max_pool2d(seen.amax(0), 3, 1, 1), -max_pool2d(-seen.amin(0), 3, 1, 1)
+    slack = (most - least) * SLACK
+    return least - slack, most + slack
 
 
 @torch.inference_mode()
@@ -29,7 +39,10 @@ def fill(network: Interpolator, frames: Sequence[Frame], index: int, setting: Se
         rows = slice(top - above, top + STRIP + MARGIN)
         strip = network(Sources(*(part[None, ..., rows, :] for part in sources)))
         strips.append(strip[0, :, above : above + STRIP])
-    return torch.where(own.key, own.colour, torch.cat(strips, 1))
+    filled = torch.cat(strips, 1)
+    if not setting.features_only:
+        filled[:4] = filled[:4].clamp(*plausible(own))
+    return torch.where(own.key, own.colour, filled)
 
 
 def to_linear(filled: Tensor, exposure: float) -> Tensor:  # [C, H, W] -> [H, W, C]

@@ -11,6 +11,7 @@ from torch import Tensor
 from engine.fill.frame import Frame, Setting
 from engine.networks.interpolator import halve
 from engine.networks.interval import CELL, IntervalNetwork, adjacent, digest, pair_features, tracks
+from engine.planner.hazards import SHADOW_GAIN, glint_error, grading_gain
 from engine.tiles import Grid
 
 
@@ -19,17 +20,27 @@ class Forecast(NamedTuple):
     mismatch: NDArray[np.float32]  # [T, cells, T], with a key tile in each other frame
     lands: NDArray[np.int32]  # [T, cells, T], the tile that the cell's motion leads to there
     area: NDArray[np.float64]  # [cells], shares of the frame
+    glints: NDArray[np.float32]  # [T, cells], an error that only key tiles mend
 
 
 @torch.inference_mode()
 def forecast(
-    network: IntervalNetwork, probes: Iterable[Frame], setting: Setting, grid: Grid
+    network: IntervalNetwork,
+    probes: Iterable[Frame],
+    setting: Setting,
+    grid: Grid,
+    graded: bool,
+    catcher: bool,
 ) -> Forecast:
     def tile_of_cells(points: Tensor) -> NDArray[np.int32]:  # [2, h, w] -> [cells]
         column, row = (halve(halve(points)) // grid.tile).int().unbind()
         return (row * grid.shape[1] + column).flatten().cpu().numpy()
 
-    digests = [digest(probe, setting) for probe in probes]
+    digests, glints, gains = [], [], []
+    for probe in probes:
+        digests.append(digest(probe, setting))
+        glints.append(glint_error(probe, setting.key_samples, graded).flatten().cpu().numpy())
+        gains.append(grading_gain(probe).flatten().cpu().numpy() if graded else np.ones(1))
     area = Grid(grid.width, grid.height, CELL).areas()
     count, cells = len(digests), len(area)
     own = np.empty((count, cells, 3), np.float32)
@@ -45,4 +56,9 @@ def forecast(
         for stop, errors_there in zip(stops, mismatches, strict=True):
             mismatch[index, :, stop.index] = errors_there.flatten().cpu().numpy()
             lands[index, :, stop.index] = tile_of_cells(stop.points)
-    return Forecast(own, mismatch, lands, area)
+    gain = np.array(gains) * (SHADOW_GAIN if catcher else 1)
+    own[..., 0] *= gain
+    mismatch *= gain[..., None]
+    # A small glint shows in some probes only.
+    lasting = np.array([np.max(glints[max(i - 2, 0) : i + 3], 0) for i in range(count)])
+    return Forecast(own, mismatch, lands, area, lasting)

@@ -14,6 +14,7 @@ type Floats = NDArray[np.float64]
 
 # An error of this size counts double, so that a small bad patch cannot hide in a good mean.
 GLARING = 10**-2.9
+GLINT_MISMATCH = 10  # A glint's error is at most this many times its mismatch with a key tile.
 
 _fill_error = numba.njit(fill_error, fastmath=True)
 
@@ -82,8 +83,10 @@ def _added_error(
     error = _fill_error(
         noise, falloff, pooling, floor, mine, previous, following, most, before, after
     )
+    # Where nothing moves, a key tile of another frame has the same rim.
+    glint = min(forecast.glints[frame, cell], GLINT_MISMATCH * min(before, after))
     # Smoothly error - floor, or zero: a fill may match a key tile, but do not count on it.
-    return float(error**3 / (error * error + error * floor + floor * floor))
+    return float(error**3 / (error * error + error * floor + floor * floor) + glint)
 
 
 @numba.njit(cache=True)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from engine import light
+from engine.alpha import without_fringes
 from engine.chunks import Chunk
 from engine.exr import Passes, encode_passes
 from engine.fill.filler import as_keyframe, fill, midpoints, to_linear
@@ -61,15 +62,15 @@ def filled_file(job: Job, frame: int) -> dict[str, Any]:
 
 def finished_passes(job: Job, filled: Passes, own: Passes) -> Passes:
     """What Blender gets of a frame: its fill, and its own passes."""
-    colour, raw = filled["Combined"], own["Combined"]
+    colour = filled["Combined"]
     if job.layer.mattes:
-        # Other frames must leave no trace where all of this one's samples agree.
-        colour[~light.near(raw[..., 3:] > 0)[..., 0], 3] = 0
-        colour[~light.near(raw[..., 3:] < 1)[..., 0], 3] = 1
-        empty = ~light.near(raw.any(-1, keepdims=True)) & (own["Samples"] < job.layer.samples)
-        colour[empty[..., 0]] = 0
+        colour = np.where(own["Samples"] < job.layer.samples, without_fringes(colour, own), colour)
     # Frames are never left noisy, so that grain cannot pulse.
-    found = own | light.from_parts(filled, own, job.layer.riders) | {"Noisy Image": colour}
+    found = (
+        own
+        | light.from_parts(filled | {"Combined": colour}, own, job.layer.riders)
+        | {"Noisy Image": colour}
+    )
     return {name: found[name] for name in job.layer.passes} | {"Combined": colour}
 
 

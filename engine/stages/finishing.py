@@ -14,6 +14,15 @@ def is_written(job: Job, frame: int, output: Path) -> bool:
     return bool(record) and all(Path(file).exists() for file in record.get("files", [output]))
 
 
+def take_back(job: Job, frame: int) -> None:
+    """Undo a frame that this job rendered the stock way."""
+    for file in job.written(frame).get("files", []):
+        Path(file).unlink(missing_ok=True)
+    for layer in job.layers:
+        for stage in "stock", "whole", "fill", "fallback", "claim":
+            layer.forget(stage, frame)
+
+
 def whole(job: Job, worker: Worker, frame: int) -> None:
     """The full render of one layer, in place of its fill."""
     render = trace(worker, frame, None, motion=False, layer=job.index, stock=True)

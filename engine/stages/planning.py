@@ -62,7 +62,14 @@ def pose_chunk(
     device: str,
 ) -> Problem:
     probes = (as_frame(job, read_frame(job, frame, False), device) for frame in frames)
-    expected = forecast(load_interval().to(device), probes, setting(job), job.grid)
+    expected = forecast(
+        load_interval().to(device),
+        probes,
+        setting(job),
+        job.grid,
+        job.shot.graded,
+        job.layer.catcher,
+    )
     samples = np.array(job.worths(spread)) / job.levels[0]
     if job.settings.features_only:
         samples[0] = 0

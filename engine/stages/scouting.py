@@ -53,7 +53,11 @@ def scouted(job: Job, name: str) -> float:
 
 def is_long(job: Job) -> bool:
     frame_s = scouted(job, "load_s") + scouted(job, "sampling_s")
-    return applies(job) and frame_s * len(job.frames) >= FEWEST_SECONDS
+    return (
+        applies(job)
+        and job.has_record("scout", job.frames[0])
+        and frame_s * len(job.frames) >= FEWEST_SECONDS
+    )
 
 
 def may_be_load_bound(job: Job) -> bool:

@@ -19,6 +19,7 @@ def problem(change, drift=0, forced=(), call=0.0):
         mismatch=np.float32(np.abs(distance)[:, None] * np.array(change)[:, None]),
         lands=np.int32((np.arange(TILES)[:, None] + drift * distance[:, None]) % TILES),
         area=np.full(TILES, 1 / TILES),
+        glints=np.zeros((FRAMES, TILES), np.float32),
     )
     tracing = np.tile(np.array([0, 4, 32]) / 32 / TILES, (FRAMES, TILES, 1))
     costs = Costs(tracing, call, 0.0, 0.0)
@@ -84,3 +85,11 @@ def test_fixed_keyframes_are_whole_and_evenly_spaced():
     plan = choose_fixed(problem([1e-5] * TILES), Goal(seconds=4.5)).plan
     assert np.flatnonzero(plan.any(1)).tolist() == [0, 4, 7, 11]
     assert (plan[[0, 4, 7, 11]] == KEY).all()
+
+
+def test_only_key_tiles_mend_a_glint_and_one_is_enough_if_it_stands_still():
+    posed = problem([0, 1e-3, 0, 0])
+    posed.forecast.glints[:, :2] = 1e-2
+    keys = choose_adaptive(posed, Goal(harm=FRAMES * 1e-4)).plan == KEY
+    assert 1 <= keys[:, 0].sum() <= 2
+    assert keys[:, 1].all()

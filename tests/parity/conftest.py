@@ -109,7 +109,10 @@ class Twins:
         """[T, H, W, C]; a float picture's channels come as shown at -3, 0 and +3 stops."""
         paths = sorted((folder / "out").iterdir())
         if paths[0].suffix != ".exr":
-            return np.stack([self.read(path)[0]["image"] for path in paths])
+            pixels = np.stack([self.read(path)[0]["image"] for path in paths])
+            # Over black, as a colour that nothing covers is never seen.
+            pixels[..., :3] *= pixels[..., 3:].prod(-1, keepdims=True)
+            return pixels
         linear = np.stack([np.dstack([self.read(p)[0][c] for c in "RGB"]) for p in paths])
         assert np.isfinite(linear).all()
         graded = np.concatenate([linear * gain for gain in (1 / 8, 1, 8)], -1).clip(0, 1)
@@ -146,7 +149,7 @@ class Twins:
                 assert ours[key].shape == plane.shape
                 assert np.isfinite(ours[key]).all()
                 # Other passes are noisy in stock's files, and have tests of their own.
-                if key.count(".") < 2 or ".Combined." in key:
+                if exact or key.count(".") < 2 or ".Combined." in key:
                     error = np.square(ours[key].clip(0, 1) - plane.clip(0, 1)).mean()
                     assert error <= (0 if exact else 10 ** (-least_db / 10)), (name, key)
 

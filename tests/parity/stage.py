@@ -6,7 +6,7 @@ bpy.ops.wm.read_factory_settings(use_empty=True)
 scene, layer = bpy.context.scene, bpy.context.view_layer
 render, output = scene.render, scene.render.image_settings
 render.engine, render.filepath, render.compositor_device = "CYCLES", "//out/####", "CPU"
-render.resolution_x, render.resolution_y, render.use_persistent_data = 56, 36, True
+render.resolution_x, render.resolution_y = 56, 36
 scene.cycles.samples, scene.cycles.max_bounces, scene.frame_end = 128, 4, 4
 scene.cycles.use_adaptive_sampling = False
 

@@ -17,7 +17,7 @@ TWO_CHUNKS = "scene.frame_end, render.resolution_percentage = 27, 50"
 CRASH = """
 import bpy, os
 def crash(scene):
-    if scene.frame_current == 2 and ({} or not scene.cycles.use_denoising):
+    if scene.frame_current == {} and ({} or not scene.cycles.use_denoising):
         print('Last words', flush=True)
         os.abort()
 bpy.app.handlers.frame_change_post.append(crash)
@@ -102,25 +102,40 @@ def test_a_killed_blender_is_started_again(twins):
     assert (twins.frames(twins.ours) == unbroken(twins, *STEADY)).all()
 
 
-@pytest.mark.parametrize("always", [False, pytest.param(True, marks=pytest.mark.thorough)])
-def test_a_frame_that_crashes_goes_the_stock_way_or_is_reported(twins, always):
+def crashing(twins, frame, always):
+    (twins.folder / "crash.py").write_text(CRASH.format(frame, always))
+    return "-P", "../crash.py"
+
+
+def test_a_frame_that_crashes_goes_the_stock_way(twins):
     twins.build("")
-    (twins.folder / "crash.py").write_text(CRASH.format(always))
-    if always:
-        done = twins.run("-P", "../crash.py", "--quality", "draft", "-e", 4, "-j", 1)
-        log = twins.folder / "job/blender.log"
-        assert done.returncode == 1
-        assert "frame 2" in (line := done.stderr.splitlines()[-1])
-        assert str(log) in line
-        assert "Last words" in log.read_text()
-        assert {"0003.png", "0004.png"} <= {path.name for path in dates(twins)}
-        return
     twins.render_stock()
-    fallbacks = twins.render("-P", "../crash.py")["fallbacks"]
-    assert 2 in fallbacks[0]["frames"]
-    assert "crashed" in fallbacks[0]["reason"]
+    (fallback,) = twins.render(*crashing(twins, 2, False))["fallbacks"]
+    assert 2 in fallback["frames"]
+    assert "crashed" in fallback["reason"]
     assert twins.interpolated
     twins.assert_same_outputs()
+
+
+@pytest.mark.thorough
+def test_a_crash_beside_a_stock_layer_and_then_a_retake(twins):
+    twins.build("layer.samples = 4\nscene.view_layers.new('Second')\nmultilayer()")
+    twins.render_stock()
+    for flags in (), ("--retake", 3):
+        fallbacks = twins.render(*crashing(twins, 2, False), *flags)["fallbacks"]
+        assert 2 in fallbacks[1]["frames"]
+        twins.assert_same_outputs()
+
+
+@pytest.mark.thorough
+def test_a_frame_that_always_crashes_is_reported_with_its_log(twins):
+    twins.build("scene.frame_end, scene.frame_current = 8, 5")
+    done, log = twins.run(*crashing(twins, 1, True)), twins.folder / "job/blender.log"
+    assert done.returncode == 1
+    assert "frame 1:" in (line := done.stderr.splitlines()[-1])
+    assert str(log) in line
+    assert "Last words" in log.read_text()
+    assert {f"{frame:04}" for frame in range(3, 9)} <= {path.stem for path in dates(twins)}
 
 
 @pytest.mark.thorough
@@ -173,6 +188,7 @@ def test_placeholders_share_out_the_frames_and_none_is_left_empty(twins):
         kill(engine)
     assert {path.stat().st_size for path in out.iterdir()} == {0}
     assert len(dates(twins)) == 14
+    (twins.folder / "job/records/claim.7.json").write_text("")
     with running(twins, *STEADY, until=("probe", 5)):
         (out / "0020.png").touch()  # as another machine would
     assert twins.status == 0

@@ -31,6 +31,7 @@ camera.location = 0, -1, 1
 animate(camera, 'rotation_euler', {1: (1.57, 0, 1.5), 8: (1.57, 0, 2.6)})""",
     "moving_sky": """
 hold_camera()
+scene.world.cycles.sampling_method = 'NONE'
 camera.rotation_euler.x = 1.55
 clouds = node(scene.world.node_tree, 'ShaderNodeTexNoise', sky['Color'], Scale=12)
 clouds.noise_dimensions = '4D'
@@ -139,7 +140,8 @@ def cases(shots):
 @pytest.mark.parametrize("name", cases(SHOTS))
 def test_no_frame_and_no_block_is_much_worse_than_stock(twins, name):
     report = twins.both(SIZE + SHOTS[name])
-    frame, block = twins.added_errors()
+    # A glint under a pixel wide gets a few hits, so another seed is too rough a truth for it.
+    frame, block = twins.added_errors("scene.cycles.samples = 768" * (name == "mirror_and_glass"))
     assert not report["fallbacks"]
     assert frame >= 38
     assert block >= 26
