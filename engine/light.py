@@ -3,7 +3,7 @@
 import numpy as np
 
 from blender_addon.passes import COLOUR_OF, COLOURS, LIGHT, LIGHT_GROUP
-from engine.alpha import nearby_most
+from engine.alpha import Pixels, nearby_most
 from engine.exr import Passes
 
 # What a ray meets first settles these, so a few samples show where they are zero.
@@ -34,6 +34,14 @@ def as_parts(passes: Passes, riders: list[str]) -> Passes:
     return parts
 
 
+def bright_enough(colour: Pixels, part: Pixels) -> Pixels:
+    """At a silhouette a colour nears zero, where a small error in it would make the light spike."""
+    most = nearby_most(colour)
+    solid = np.where(colour > most / 2, part / np.maximum(colour, DARKEST), 0)
+    needed = part / np.maximum(2 * nearby_most(solid), DARKEST)
+    return np.maximum(colour, np.minimum(needed, most / 10))
+
+
 def from_parts(filled: Passes, own: Passes, riders: list[str]) -> Passes:
     """Filled parts as Cycles' passes, which add up to the filled Combined."""
     parts = {name: filled[name] for name in part_names(riders)}
@@ -48,6 +56,8 @@ def from_parts(filled: Passes, own: Passes, riders: list[str]) -> Passes:
         }
         scale = filled["Combined"][..., :3] / np.maximum(sum(weights.values()), 1e-20)
         parts |= {name: (weight * scale).astype(np.float32) for name, weight in weights.items()}
+    for name in lit:
+        parts[COLOUR_OF[name]] = bright_enough(parts[COLOUR_OF[name]], parts[name])
     for name, known in lit.items():
         light = parts[name] / np.maximum(parts[COLOUR_OF[name]], DARKEST)
         # As in Cycles, a channel that the surface does not reflect gets the others' mean.

@@ -48,7 +48,8 @@ class Worker:
 
     def notices(self) -> list[str]:
         """What the scripts printed, and what is amiss in the file."""
-        return self.printed.getvalue().splitlines() + warnings()
+        lines = self.printed.getvalue().splitlines()
+        return [line for line in lines if not line.startswith("Info: ")] + warnings()
 
     def try_video(self, folder: str) -> None:
         outputs.try_video(self.scene, folder)
@@ -91,8 +92,9 @@ class Worker:
             handlers.fire_watched("render_pre", frames[0])
         # The files would show the scene as it was before.
         files = None if handlers.changed_scene else files
-        if files is None:
-            # Held from call to call, or each frame would load the scene again.
+        # Held from call to call, or each frame would load the scene again. With several layers
+        # it does so anyway, and would carry a setting from one to the next.
+        if files is None and len(self.shot.layers) == 1:
             borrow(self.context, self.scene.render, use_persistent_data=True)
         with handlers.lent(*WHILE_RENDERING, *(FOR_EACH_FRAME if video else ())):
             written = outputs.write(self.scene, frames, self.shot.step, folder, files)

@@ -8,7 +8,7 @@ from engine import light
 
 def render(rng, names):
     """Passes as Cycles gives them, with no diffuse surface in a corner."""
-    passes = {name: rng.random((6, 6, 3), np.float32) + 0.1 for name in riders(LIGHT, False)}
+    passes = {name: rng.random((6, 6, 3), np.float32) + 0.2 for name in riders(LIGHT, False)}
     passes["Diffuse Color"][:3, :3] = 0
     total = sum(passes[name] * passes.get(COLOUR_OF.get(name), 1) for name in LIGHT)
     passes["Combined"] = np.dstack([total, np.ones((6, 6), np.float32)])

@@ -32,9 +32,15 @@ def test_a_shot_that_is_slow_to_load_is_visited_once_a_frame(studio, shots):
 
 
 @pytest.mark.parametrize(
-    "call_s, denoise_s, loses", [(0.1, 0.1, False), (30, 0.1, True), (0.1, 5, True)]
+    "call_s, denoise_s, quality, loses",
+    [
+        (0.1, 0.1, "draft", False),
+        (0.1, 0.1, "final", True),
+        (30, 0.1, "draft", True),
+        (0.1, 5, "draft", True),
+    ],
 )
-def test_dear_visits_or_denoising_lose(blender, shots, tmp_path, call_s, denoise_s, loses):
+def test_what_would_lose(blender, shots, tmp_path, call_s, denoise_s, quality, loses):
     """Real probes, with their times set: 10 s of sampling for each frame of the full render."""
     request = Request(str(shots["fixed"]))
     with Worker(blender) as worker:
@@ -47,5 +53,5 @@ def test_dear_visits_or_denoising_lose(blender, shots, tmp_path, call_s, denoise
                 tracing.probe(job, worker, frame)
                 times = {"call_s": call_s, "denoise_s": denoise_s, "tile_s": tile_s.tolist()}
                 job.note("probe", frame, seconds=call_s + denoise_s + 1, riders_s=0, **times)
-            job = replace(job, settings=Settings("final"))
+            job = replace(job, settings=Settings(quality))
             assert scouting.would_lose(job, [1, 2, 3, 4], "cpu") == loses

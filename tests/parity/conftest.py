@@ -35,14 +35,14 @@ class Twins:
         save = f"bpy.ops.wm.save_as_mainfile(filepath={str(self.blend)!r}, relative_remap=False)"
         self.in_blender(self.ours, f"{start}\n{change}\n{save}")
 
-    def render_stock(self, before="", name="stock", trusted=False):
+    def render_stock(self, before="", name="stock", trusted=False, **frames):
         folder = self.folder / name
         folder.mkdir(exist_ok=True)
         copy = str(shutil.copy(self.blend, folder))
         lines = [
             f"bpy.ops.wm.open_mainfile(filepath={copy!r}, use_scripts={trusted})",
             f"scene = bpy.context.scene\n{before}",
-            "bpy.ops.render.render(animation=True)",
+            f"bpy.ops.render.render(animation=True, **{frames})",
         ]
         self.in_blender(folder, "\n".join(lines))
         return folder

@@ -108,10 +108,10 @@ def crashing(twins, frame, always):
 
 
 def test_a_frame_that_crashes_goes_the_stock_way(twins):
-    twins.build("")
+    twins.build("scene.frame_end = 6")
     twins.render_stock()
-    (fallback,) = twins.render(*crashing(twins, 2, False))["fallbacks"]
-    assert 2 in fallback["frames"]
+    (fallback,) = twins.render(*crashing(twins, 1, False))["fallbacks"]
+    assert 1 in fallback["frames"]
     assert "crashed" in fallback["reason"]
     assert twins.interpolated
     twins.assert_same_outputs()

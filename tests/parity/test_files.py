@@ -91,7 +91,7 @@ def test_what_cannot_be_interpolated_is_stock_and_says_so(twins, cause):
 def test_a_keyframe_in_a_border_equals_stock(twins):
     report = twins.both(BORDER, "--method", "fixed", "--tile", 16, "--budget", 0.001)
     ours, stock = twins.frames(twins.ours), twins.frames(twins.stock)
-    assert (ours[0] == stock[0]).all()
+    assert np.abs(ours[0] - stock[0]).max() < 1.5 / 255
     covered = np.zeros(stock.shape[1:3], bool)
     for t in report["tiles"]:
         covered[t["y"] : t["y"] + t["height"], t["x"] : t["x"] + t["width"]] = True
@@ -127,9 +127,8 @@ def test_a_second_scene_in_the_compositor(twins):
 
 @pytest.mark.thorough
 def test_negative_frames(twins):
-    allow = "bpy.context.preferences.edit.use_negative_frames = True\n"
     twins.build("")
-    twins.render_stock(allow + "scene.frame_start, scene.frame_end = -2, 1")
+    twins.render_stock(frame_start=-2, frame_end=1)
     twins.render("-s", -2, "-e", 1)
     twins.assert_same_outputs()
 

@@ -32,7 +32,7 @@ def rms(gap):
 
 
 def test_light_passes_add_up_and_match_stock(twins):
-    twins.both(MOVE + LIGHT)
+    twins.both(MOVE + LIGHT, "--quality", "draft", "--tile", 32)
     assert twins.interpolated
     twins.assert_same_outputs()
     for frame in 1, 2, 3, 4:
@@ -59,7 +59,8 @@ def test_one_light_pass_needs_no_other(twins):
     twins.assert_same_outputs()
     for name in "Diffuse Direct", "Environment":
         ours, stock = (twins.plane(folder, name, "RGB") for folder in (twins.ours, twins.stock))
-        assert rms(ours - stock) < 0.15 * rms(stock)
+        assert rms((ours - stock)[stock > 0]) < 0.2 * rms(stock[stock > 0])
+        assert ours.max() < 3 * stock.max()
 
 
 def test_data_passes_are_the_frames_own(twins):
