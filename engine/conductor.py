@@ -9,7 +9,7 @@ from engine.chunks import Chunk, split
 from engine.job import Job
 from engine.progress import Progress
 from engine.recovery import TRIES, Recovery
-from engine.stages import filling, finishing, planning, scouting, tracing
+from engine.stages import checking, filling, finishing, planning, scouting, tracing
 
 LAYER_STAGES = ("probe", "plan", "tiles", "fill")
 
@@ -151,20 +151,25 @@ class Conductor:
                 return
         if not planned:
             self.plan(layer, chunk)
-        seconds = {
-            frame: layer.record("plan", frame)["planned_s"]
-            for frame in chunk.frames
-            if tracing.has_tiles(layer, frame) and not layer.has_pixels("tiles", frame)
-        }
-        for frame in seconds:
-            share = seconds[frame] / sum(seconds.values())
-            with progress.stage("tiles", frame, share * len(frames)):
-                tracing.tiles(layer, self.worker, frame)
+        self.trace_tiles(layer, chunk)
+        with progress.stage("plan", frames[0], 0):
+            gain = checking.excess(layer, chunk, self.device)
+        if gain:
+            self.plan(layer, chunk, gain)
+            self.trace_tiles(layer, chunk)
         with progress.stage("fill", frames[0], len(frames)):
             for frame in filling.fill_chunk(layer, chunk, self.device):
                 progress.show("fill", frame)
 
-    def plan(self, layer: Job, chunk: Chunk) -> None:
+    def trace_tiles(self, layer: Job, chunk: Chunk) -> None:
+        left = [frame for frame in chunk.frames if tracing.lacks_tiles(layer, frame)]
+        seconds = [layer.record("plan", frame)["planned_s"] for frame in left]
+        for frame, planned_s in zip(left, seconds, strict=True):
+            share = planned_s / sum(seconds)
+            with self.progress.stage("tiles", frame, share * len(chunk.own_frames)):
+                tracing.tiles(layer, self.worker, frame)
+
+    def plan(self, layer: Job, chunk: Chunk, gain: float | None = None) -> None:
         progress, frames = self.progress, chunk.own_frames
         earlier = [
             each.own_record("plan", f) for each in layer.layers[: layer.index] for f in frames
@@ -172,7 +177,7 @@ class Conductor:
         full_s = self.full_s + sum(record.get("key_s", 0) for record in earlier)
         with progress.stage("plan", frames[0], len(frames)):
             account = planning.Account(full_s, self.earlier_s + progress.elapsed)
-            planning.plan(layer, chunk, self.worker, self.device, account)
+            planning.plan(layer, chunk, self.worker, self.device, account, gain)
         if layer.record("plan", frames[-1])["over_budget"]:
             progress.say(
                 f"Frames {frames[0]} to {frames[-1]} cannot be made within --budget"

@@ -11,7 +11,7 @@ from torch import Tensor
 from engine.fill.frame import Frame, Setting
 from engine.networks.interpolator import halve
 from engine.networks.interval import CELL, IntervalNetwork, adjacent, digest, pair_features, tracks
-from engine.planner.hazards import SHADOW_GAIN, glint_error, grading_gain
+from engine.planner.hazards import error_gain, glint_error
 from engine.tiles import Grid
 
 
@@ -21,6 +21,12 @@ class Forecast(NamedTuple):
     lands: NDArray[np.int32]  # [T, cells, T], the tile that the cell's motion leads to there
     area: NDArray[np.float64]  # [cells], shares of the frame
     glints: NDArray[np.float32]  # [T, cells], an error that only key tiles mend
+
+    def times(self, gain: NDArray[np.float32]) -> Forecast:  # [T, cells], or less
+        """With the network's errors this many times as large."""
+        own = self.own.copy()
+        own[..., 0] *= gain
+        return self._replace(own=own, mismatch=self.mismatch * gain[..., None])
 
 
 @torch.inference_mode()
@@ -40,7 +46,7 @@ def forecast(
     for probe in probes:
         digests.append(digest(probe, setting))
         glints.append(glint_error(probe, setting.key_samples, graded).flatten().cpu().numpy())
-        gains.append(grading_gain(probe).flatten().cpu().numpy() if graded else np.ones(1))
+        gains.append(error_gain(probe, graded, catcher).flatten().cpu().numpy())
     area = Grid(grid.width, grid.height, CELL).areas()
     count, cells = len(digests), len(area)
     own = np.empty((count, cells, 3), np.float32)
@@ -56,9 +62,6 @@ def forecast(
         for stop, errors_there in zip(stops, mismatches, strict=True):
             mismatch[index, :, stop.index] = errors_there.flatten().cpu().numpy()
             lands[index, :, stop.index] = tile_of_cells(stop.points)
-    gain = np.array(gains) * (SHADOW_GAIN if catcher else 1)
-    own[..., 0] *= gain
-    mismatch *= gain[..., None]
     # A small glint shows in some probes only.
     lasting = np.array([np.max(glints[max(i - 2, 0) : i + 3], 0) for i in range(count)])
-    return Forecast(own, mismatch, lands, area, lasting)
+    return Forecast(own, mismatch, lands, area, lasting).times(np.array(gains))

@@ -32,6 +32,12 @@ def glint_error(probe: Frame, key_samples: int, graded: bool) -> Tensor:
     return cell_means(RIM_ERROR * rim * (2 * brightness - 1).clamp(0, 1))
 
 
+def error_gain(probe: Frame, graded: bool, catcher: bool) -> Tensor:
+    """The factor on the errors that the network predicts."""
+    gain = grading_gain(probe) if graded else cell_means(torch.ones_like(probe.samples))
+    return gain * (SHADOW_GAIN if catcher else 1)
+
+
 def grading_gain(probe: Frame) -> Tensor:
     """How much larger an error is at the worst exposure than under a view transform."""
 

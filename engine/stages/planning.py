@@ -16,9 +16,10 @@ from engine.planner.choose import Goal, Scored, choose_adaptive, choose_fixed, s
 from engine.planner.forecast import forecast
 from engine.planner.search import Costs, Levels, Problem, cell_errors, frame_seconds, pose
 from engine.settings import QUALITIES
+from engine.stages.checking import expectations
 from engine.stages.costing import first_trials, measure_costs, rehearse
 from engine.stages.filling import as_frame, setting
-from engine.stages.tracing import read_frame
+from engine.stages.tracing import read_frame, traced_samples
 
 # Forecasts are uncertain, so aim this far above the quality, in dB.
 MARGIN_DB = 1.0
@@ -60,6 +61,7 @@ def pose_chunk(
     spread: bool,
     forced: NDArray[np.bool_],
     device: str,
+    gain: float = 1,  # on the forecast's errors
 ) -> Problem:
     probes = (as_frame(job, read_frame(job, frame, False), device) for frame in frames)
     expected = forecast(
@@ -73,7 +75,9 @@ def pose_chunk(
     samples = np.array(job.worths(spread)) / job.levels[0]
     if job.settings.features_only:
         samples[0] = 0
-    return pose(expected, costs, samples, job.grid.shape[1], forced)
+    return pose(
+        expected.times(np.array(gain, np.float32)), costs, samples, job.grid.shape[1], forced
+    )
 
 
 def is_planned(job: Job, chunk: Chunk) -> bool:
@@ -92,22 +96,29 @@ def like_earlier(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Sc
     return score(problem, np.maximum(kept.plan, chosen.plan))
 
 
-def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) -> None:
+def plan(
+    job: Job, chunk: Chunk, worker: Worker, device: str, account: Account, gain: float | None = None
+) -> None:
+    """With a gain, add to a plan whose errors turned out that many times as large."""
     started, settings, levels = time.perf_counter(), job.settings, job.levels
     # Before the pilots, because finishing makes Cycles drop the scene.
     fill_s, finish_s = rehearse(job, chunk, worker, device) if settings.budget else (0, 0)
     (costs, exact_denoise), count = measure_costs(job, chunk, worker), len(chunk.frames)
-    trials = first_trials(job, worker, chunk.frames[0])
+    earlier = job.record("plan", chunk.frames[-1]) if gain else {}
+    trials = earlier["trials"] if gain else first_trials(job, worker, chunk.frames[0])
     forced = np.zeros(count, bool)
     forced[0] |= chunk.shares_first or settings.features_only
     forced[-1] |= chunk.shares_last or settings.features_only
-    if chunk.shares_first:
-        costs.tracing[0] = 0
-    problem = pose_chunk(job, chunk.frames, costs, bool(trials), forced, device)
 
     riders_s = median(job.record("probe", frame)["riders_s"] for frame in chunk.frames)
     denoise_s = costs.exact_denoise - riders_s if job.layer.denoises else 0
     key_s = costs.tracing[..., -1].sum(1) + costs.call + denoise_s
+    had = np.searchsorted(levels, [traced_samples(job, frame) for frame in chunk.frames])
+    paid = np.take_along_axis(costs.tracing, had[..., None], 2)
+    # A key tile starts afresh, and a reduced one adds to what there is.
+    costs.tracing[..., :-1] = (costs.tracing[..., :-1] - paid).clip(0)
+    costs.tracing[had == len(levels) - 1] = 0
+    problem = pose_chunk(job, chunk.frames, costs, bool(trials), forced, device, gain or 1)
     goal = quality_goal(job, count)
     if settings.budget is not None:
         own = len(chunk.own_frames)
@@ -119,31 +130,35 @@ def plan(job: Job, chunk: Chunk, worker: Worker, device: str, account: Account) 
         chosen = choose_fixed(problem, goal, to_ends=settings.method == "fixed")
     else:
         chosen = choose_adaptive(problem, goal, time.perf_counter)
-        if settings.budget is None and settings.quality != "draft":
+        if settings.budget is None and settings.quality != "draft" and not gain:
             probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
             chosen = take_bargains(problem, chosen, probes_s)
 
     # A budget that the search itself used up is overspent too.
     late = chosen.seconds + time.perf_counter() - searching - goal.seconds
     over_budget = settings.budget is not None and late > BUDGET_SLACK * settings.budget * full_s
-    if job.retake:
+    if job.retake and not gain:
         chosen = like_earlier(job, chunk, problem, chosen)
+    chosen = score(problem, np.maximum(chosen.plan, had))
     errors = tile_errors_db(problem, chosen.plan)
+    checks = {} if gain or settings.budget else expectations(problem, chosen.plan)
     seconds = (time.perf_counter() - started) / len(chunk.own_frames)
     for index in range(chunk.shares_first, count):
-        frame, samples = chunk.frames[index], [levels[level] for level in chosen.plan[index]]
-        if samples != job.record("plan", frame).get("samples"):
-            job.forget("tiles", frame)
+        frame = chunk.frames[index]
+        if not job.has_pixels("tiles", frame):
+            job.forget("tiles", frame)  # an earlier take's
         job.note(
             "plan",
             frame,
-            seconds=seconds,
+            seconds=seconds + earlier.get("seconds", 0),
             chunk=[chunk.frames[0], chunk.frames[-1]],
-            samples=samples,
+            samples=[levels[level] for level in chosen.plan[index]],
             predicted_error_db=errors[index],
             planned_s=frame_seconds(costs, problem.columns, chosen.plan, index),
             key_s=key_s[index],
             trials=trials,
             exact_denoise=exact_denoise,
+            expected=checks.get(index),
+            headroom=min(goal.harm / (chosen.harm + 1e-12), 1e6),
             over_budget=bool(over_budget),
         )

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine import adaptive, light
 from engine.blender import Worker
@@ -76,61 +77,76 @@ def earlier_trials(job: Job, frame: int, plan: dict[str, Any]) -> list[adaptive.
 
 
 def tiles(job: Job, worker: Worker, frame: int) -> None:
-    """Render the frame's planned tiles, paste them into its probe, and denoise the whole."""
-    started, grid = time.perf_counter(), job.grid
-    plan = job.record("plan", frame)
+    """Render what the frame lacks of its planned tiles, paste them in, and denoise the whole."""
+    started, grid, key_samples = time.perf_counter(), job.grid, job.levels[-1]
+    plan, had = job.record("plan", frame), traced_samples(job, frame)
     planned = np.array(plan["samples"])
-    probe_samples, key_samples = job.levels[0], job.levels[-1]
-    passes, _ = read_passes(job.pixels("probe", frame))
-    traced = [n for n in passes if not n.startswith(("Denoised Probe", *MOTION_PASSES))]
-    samples = np.full((grid.height, grid.width, 1), probe_samples, np.float32)
+    done = job.record("tiles", frame) if job.has_pixels("tiles", frame) else {}
+    passes = read_frame(job, frame, with_tiles=bool(done))
+    kept = {*KEPT_PASSES, *job.layer.passes, *light.part_names(job.layer.riders)}
+    traced = [name for name in passes if name in kept and name not in MOTION_PASSES]
     seconds = np.zeros((grid.height, grid.width), np.float32)
     merged = np.zeros_like(seconds)
     spreads = bool(plan.get("trials"))
     earlier, trials = earlier_trials(job, frame, plan) if spreads else [], []
     worths = dict(zip(job.levels, job.worths(spreads), strict=True))
-    for rectangle, count in grid.merged(np.where(planned > probe_samples, planned, 0)):
+    steps = [
+        (rectangle, int(before), count)
+        for before in np.unique(had)
+        for rectangle, count in grid.merged(planned * (had == before) * (planned > had))
+    ]
+    for rectangle, before, count in steps:
         place = window(rectangle)
         where: dict[str, Any] = {"rectangle": rectangle, "layer": job.index}
         if count == key_samples:
             render = trace(worker, frame, None, motion=False, **where)
             pasted = light.as_parts(render.passes, job.layer.riders)
         else:
-            more, own_seed = count - probe_samples, seed(job, 2**24 + frame)
+            more, own_seed = (
+                count - before,
+                seed(job, 2**24 * (1 + job.levels.index(before)) + frame),
+            )
             if more < adaptive.LEAST_MEAN or not spreads:
                 render = trace(worker, frame, more, own_seed, motion=False, **where)
-                taken = np.full_like(samples[place], more)
+                taken = np.full_like(passes["Samples"][place], more)
             else:
                 render, taken, trial = spread(
                     worker, frame, more, key_samples, earlier, seed=own_seed, **where
                 )
                 trials.append(trial)
-            before = {name: passes[name][place] for name in traced}
+            so_far = {name: passes[name][place] for name in traced}
             parts = light.as_parts(render.passes, job.layer.riders)
-            pasted = averaged(before, parts, taken / (taken + probe_samples))
+            pasted = averaged(so_far, parts, taken / (taken + before))
         for name in traced:
             passes[name][place] = pasted[name]
-        samples[place], seconds[place] = worths[count], render.effort * render.tracing_s
+        passes["Samples"][place], seconds[place] = worths[count], render.effort * render.tracing_s
         merged[place] = max(rectangle[2:]) > grid.tile
     clean = denoised(job, worker, passes, exact=plan.get("exact_denoise") or key_samples in planned)
     passes |= denoised_riders(job, worker, passes, "Denoised")
     job.note(
         "tiles",
         frame,
-        encode_passes(passes | {"Denoised": clean, "Samples": samples}),
-        seconds=time.perf_counter() - started,
-        tile_s=grid.sums(seconds).tolist(),
+        encode_passes(passes | {"Denoised": clean}),
+        seconds=time.perf_counter() - started + done.get("seconds", 0),
+        samples=np.maximum(planned, had).tolist(),
+        tile_s=(grid.sums(seconds) + done.get("tile_s", 0)).tolist(),
         trials=trials,
-        merged=(grid.sums(merged) > 0).tolist(),
+        merged=(grid.sums(merged) + done.get("merged", 0) > 0).tolist(),
     )
 
 
-def has_tiles(job: Job, frame: int) -> bool:
-    return bool(max(job.record("plan", frame)["samples"]) > job.levels[0])
+def traced_samples(job: Job, frame: int) -> NDArray[np.int64]:  # [tiles]
+    if job.has_pixels("tiles", frame):
+        return np.array(job.record("tiles", frame)["samples"])
+    return np.full(len(job.grid.areas()), job.levels[0])
+
+
+def lacks_tiles(job: Job, frame: int) -> bool:
+    return bool((job.record("plan", frame)["samples"] > traced_samples(job, frame)).any())
 
 
 def read_frame(job: Job, frame: int, with_tiles: bool) -> Passes:
-    if with_tiles and has_tiles(job, frame):
+    if with_tiles and job.has_pixels("tiles", frame):
         return read_passes(job.pixels("tiles", frame))[0]
     passes, _ = read_passes(job.pixels("probe", frame))
     samples = np.full_like(passes["Depth"], job.levels[0])

@@ -7,6 +7,12 @@ import numpy as np
 import OpenEXR
 import pytest
 
+from blender_addon.messages import Request
+from engine.blender import Worker
+from engine.resuming import open_job
+from engine.settings import Settings
+from engine.stages import tracing
+
 TILE_FIELDS = {"frame", "view_layer", "x", "y", "width", "height", "action", "samples"}
 TILE_FIELDS |= {"probe_s", "beauty_s", "fill_s", "timing", "predicted_error_db"}
 EXR = "scene.render.image_settings.file_format = 'OPEN_EXR'"
@@ -118,3 +124,23 @@ def test_missing_textures_and_what_a_script_prints_are_shown(studio, shots):
     studio.render(shots["fixed"], "-P", script, "-e", 1)
     missing = shots["fixed"].with_name("absent.png")
     assert studio.said.splitlines()[:-1] == ["Set up.", f"Missing file: {missing}"]
+
+
+def test_tiles_added_later_join_those_that_a_frame_has(blender, shots, tmp_path):
+    request = Request(str(shots["slow"]))
+    with (
+        Worker(blender) as worker,
+        open_job(tmp_path, request, Settings(tile=40), worker.open(request)) as job,
+    ):
+        _, reduced, more, key = job.levels
+        tracing.probe(job, worker, 1)
+        rounds = []
+        for samples in [reduced, reduced], [more, reduced], [key, key]:
+            job.note("plan", 1, samples=samples)
+            assert tracing.lacks_tiles(job, 1)
+            tracing.tiles(job, worker, 1)
+            rounds.append(tracing.read_frame(job, 1, with_tiles=True)["Combined"])
+        assert not tracing.lacks_tiles(job, 1)
+    first, second = (np.abs(each - rounds[2])[:, :40].mean() for each in rounds[:2])
+    assert second < 0.8 * first
+    assert (rounds[0][:, 40:] == rounds[1][:, 40:]).all()

@@ -1,0 +1,65 @@
+"""Test the forecast on the tiles as they arrive: each shows what the fill would have got wrong."""
+
+import numpy as np
+
+from engine.chunks import Chunk
+from engine.job import Job
+from engine.networks.colour import displayed
+from engine.networks.interval import CELL, key_error
+from engine.planner.hazards import cell_means, error_gain
+from engine.planner.search import Levels, Problem, cell_errors
+from engine.stages.filling import as_frame, fill_frames
+from engine.stages.tracing import read_frame
+from engine.tiles import Grid
+
+CHECKED_FRAMES = 3  # of a chunk
+LEAST_WORTH = 4  # probes' worth, for a tile to be a test of the fill
+TOLERANCE = 1.6  # The plan aims 1 dB above the quality, and the promise allows 1 dB below.
+
+
+def expectations(problem: Problem, plan: Levels) -> dict[int, list[float]]:
+    """For a few frames: how far each cell should be from the fill that is made without its tiles.
+
+    Zero where the cell's tile is no test.
+    """
+    worth = problem.samples[plan[:, problem.forecast.lands[0, :, 0]]]  # [T, cells]
+    tested = (worth >= min(LEAST_WORTH, problem.samples[-1])) * problem.forecast.area
+    # Key tiles are the better tests.
+    merit = (tested * worth * problem.floors).sum(1)
+    found = {}
+    for part in np.array_split(np.arange(len(plan)), min(CHECKED_FRAMES, len(plan))):
+        if merit[index := int(part[merit[part].argmax()])]:
+            without = plan.copy()
+            without[index] = 0
+            noise, falloff, _ = problem.forecast.own[index].T
+            errors = cell_errors(problem, without)[index] + problem.floors[index]
+            found[index] = (
+                tested[index] * (errors + key_error(noise, falloff, worth[index]))
+            ).tolist()
+    return found
+
+
+def excess(job: Job, chunk: Chunk, device: str) -> float | None:
+    """How many times as large as forecast the added error is, if that misses the quality."""
+    plans = {frame: job.record("plan", frame) for frame in chunk.own_frames}
+    checks = {f: np.array(plan["expected"]) for f, plan in plans.items() if plan["expected"]}
+    if not checks or job.settings.method != "adaptive" or job.settings.features_only:
+        return None
+    frames = [as_frame(job, read_frame(job, frame, True), device) for frame in chunk.frames]
+    area, measured = Grid(job.grid.width, job.grid.height, CELL).areas(), 0.0
+    for frame, expected in checks.items():
+        index, probe = (
+            chunk.frames.index(frame),
+            as_frame(job, read_frame(job, frame, False), device),
+        )
+        (filled,) = fill_frames(
+            job, [*frames[:index], probe, *frames[index + 1 :]], [index], device
+        )
+        gap = displayed(filled) - displayed(frames[index].colour)
+        errors = cell_means(gap[:3].square()) * error_gain(
+            probe, job.shot.graded, job.layer.catcher
+        )
+        measured += (errors.flatten().cpu().numpy() * area)[expected > 0].sum()
+    # Squared, since an excess is mostly added error, which is the smaller part of what is measured.
+    gain = (measured / sum(expected.sum() for expected in checks.values())) ** 2
+    return float(gain) if gain > TOLERANCE * plans[chunk.frames[-1]]["headroom"] else None
