@@ -42,6 +42,7 @@ class Layer:
     samples: int
     denoises: bool  # whether the full render is denoised by Cycles
     passes: list[str]  # those that finishing reads, beside Combined
+    letters: dict[str, str] = field(default_factory=dict)  # of their channels
     riders: list[str] = field(default_factory=list)  # those that go through the fill
     mattes: bool = False  # whether alpha, or a pass that is the frame's own, has edges
     catcher: bool = False  # whether alpha holds shadows, and so noise

@@ -8,6 +8,8 @@ import numpy as np
 import OpenEXR
 from numpy.typing import NDArray
 
+from blender_addon.messages import Layer
+
 type Passes = dict[str, NDArray[np.float32]]  # each [H, W, C], rows from the top
 
 # The letters of any pass's channels come in this order.
@@ -28,12 +30,13 @@ def read_passes(path: Path) -> tuple[Passes, dict[str, object]]:
         return passes, dict(file.header())
 
 
-def encode_passes(passes: Passes, layer: str | None = None) -> bytes:
-    """A file's contents. Name a view layer if Blender is to read it."""
+def encode_passes(passes: Passes, layer: Layer | None = None) -> bytes:
+    """A file's contents. Give its view layer if Blender is to read it: 5.2 goes by the letters."""
+    prefix, letters = (layer.name, layer.letters) if layer else ("Layer", {})
     channels = {
-        f"{layer or 'Layer'}.{name}.{letter}": np.ascontiguousarray(plane)
+        f"{prefix}.{name}.{letter}": np.ascontiguousarray(plane)
         for name, pixels in passes.items()
-        for letter, plane in zip("RGBA", pixels.transpose(2, 0, 1), strict=False)
+        for letter, plane in zip(letters.get(name, "RGBA"), pixels.transpose(2, 0, 1), strict=False)
     }
     # Zstandard is the quicker, but Blender's OpenEXR does not have it.
     compression = OpenEXR.ZIP_COMPRESSION if layer else OpenEXR.ZSTD_COMPRESSION

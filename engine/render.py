@@ -35,7 +35,7 @@ def trace(
     worker: Worker,
     frame: int,
     samples: int | None,  # None for the file's own sampling and seed
-    seed: int = 0,
+    seed: int | None = 0,  # None for the first samples of the full render
     rectangle: Rectangle | None = None,
     shrink: int = 1,
     motion: bool = True,  # It slows deforming meshes by 30%, and a change reloads the scene.

@@ -7,6 +7,7 @@ from typing import Any
 
 import _cycles
 import bpy
+import cycles.engine
 
 from .. import passes
 from ..messages import InbetweenError, Layer, Request, Shot
@@ -129,6 +130,7 @@ def describe(scene: Any, layer: Any) -> Layer:
         samples=layer_samples(scene, layer),
         denoises=scene.cycles.use_denoising and layer.cycles.use_denoising,
         passes=used,
+        letters={name: ids for name, ids, _ in cycles.engine.list_render_passes(scene, layer)},
         riders=riders,
         mattes=transparent or has_holdout(scene, layer) or any(map(passes.is_matte, own)),
         catcher=transparent and has_catcher(scene),

@@ -70,7 +70,7 @@ class Tracer:
         path: str,
         rectangle: list[int] | None,  # x, y, width, height, from the border's top left
         samples: int | None,  # None for the file's own sampling and seed
-        seed: int,
+        seed: int | None,  # None for the first samples of the full render
         shrink: int,  # divides the frame's size
         adaptive: tuple[float, int] | None,  # a noise threshold, and the fewest samples
     ) -> None:
@@ -78,7 +78,10 @@ class Tracer:
         if scene.frame_current != frame:
             scene.frame_set(frame)
         with ExitStack() as undo:
-            if samples is not None:
+            if samples is not None and seed is None:
+                subset = {"use_sample_subset": True, "sample_subset_length": samples}
+                borrow(undo, scene.cycles, use_adaptive_sampling=False, sample_offset=0, **subset)
+            elif samples is not None:
                 for curve in animation_curves(scene):
                     if curve.data_path == "cycles.seed":
                         borrow(undo, curve, mute=True)

@@ -127,7 +127,7 @@ def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float
         frames = [as_frame(job, passes, device, groups[0])] * 9
         for colour in fill_frames(job, frames, together, device):
             colour.cpu()
-            path.write_bytes(encode_passes({"Combined": passes["Denoised"]}, job.layer.name))
+            path.write_bytes(encode_passes({"Combined": passes["Denoised"]}, job.layer))
         filled = time.perf_counter()
         worker.call("rehearse", file=file | {"checksum": 0})
     fill_s = (filled - started) / len(together) * len(groups)

@@ -49,7 +49,7 @@ def colour_checksum(passes: Passes) -> int:
 def note_filled(
     job: Job, frame: int, passes: Passes, stamps: dict[str, str], seconds: float
 ) -> None:
-    contents, checksum = encode_passes(passes, job.layer.name), colour_checksum(passes)
+    contents, checksum = encode_passes(passes, job.layer), colour_checksum(passes)
     job.note("fill", frame, contents, seconds=seconds, checksum=checksum, stamps=stamps)
 
 

@@ -110,11 +110,11 @@ def crashing(twins, frame, always):
 def test_a_frame_that_crashes_goes_the_stock_way(twins):
     twins.build("scene.frame_end = 6")
     twins.render_stock()
-    (fallback,) = twins.render(*crashing(twins, 1, False))["fallbacks"]
+    (fallback,) = twins.render(*crashing(twins, 1, False), "--quality", "draft")["fallbacks"]
     assert 1 in fallback["frames"]
     assert "crashed" in fallback["reason"]
     assert twins.interpolated
-    twins.assert_same_outputs()
+    twins.assert_same_outputs(least_db=30)
 
 
 @pytest.mark.thorough

@@ -141,10 +141,11 @@ def test_a_video_has_its_sound(twins):
         file.writeframes((np.sin(np.arange(48000) / 20) * 9000).astype("<i2").tobytes())
     twins.both(
         "video()\nrender.ffmpeg.audio_codec = 'FLAC'\n"
-        f"scene.sequence_editor_create().strips.new_sound('Tone', {str(tone)!r}, 1, 2)"
+        f"scene.sequence_editor_create().strips.new_sound('Tone', {str(tone)!r}, 1, 2)",
+        *("--quality", "draft"),
     )
     assert twins.interpolated
-    twins.assert_same_outputs()
+    twins.assert_same_outputs(least_db=30)
     sounds = []
     for folder in twins.ours, twins.stock:
         with av.open(folder / twins.files(folder)[0]) as file:

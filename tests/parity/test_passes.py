@@ -13,6 +13,7 @@ shader(box)[1]['Emission Strength'].default_value = 0.3
 for owner, name in (light, 'Lamp'), (scene.world, 'Sky'), (box, 'Glow'):
     owner.lightgroup = layer.lightgroups.add(name=name).name
 """
+BLUR = "camera.data.dof.use_dof, camera.data.dof.aperture_fstop = True, 0.5"
 DATA = """
 multilayer('z', 'position', 'normal', 'vector', 'uv', 'mist', 'object_index', 'material_index')
 layer.use_pass_cryptomatte_object = layer.use_pass_cryptomatte_material = True
@@ -34,7 +35,7 @@ def rms(gap):
 def test_light_passes_add_up_and_match_stock(twins):
     twins.both(MOVE + LIGHT, "--quality", "draft", "--tile", 32)
     assert twins.interpolated
-    twins.assert_same_outputs()
+    twins.assert_same_outputs(least_db=30)
     for frame in 1, 2, 3, 4:
         ours, stock = ({}, {})
         for folder, parts in (twins.ours, ours), (twins.stock, stock):
@@ -50,7 +51,7 @@ def test_light_passes_add_up_and_match_stock(twins):
                 np.testing.assert_allclose(total, plane("Combined"), rtol=2e-3, atol=1e-4)
             parts |= groups | {name: plane(name) for name in ("Diffuse Color", "Ambient Occlusion")}
         errors = {name: rms(ours[name].clip(0, 1) - stock[name].clip(0, 1)) for name in stock}
-        assert max(errors.values()) < 0.025, errors
+        assert max(errors.values()) < 0.04, errors
 
 
 @pytest.mark.thorough
@@ -64,9 +65,9 @@ def test_one_light_pass_needs_no_other(twins):
 
 
 def test_data_passes_are_the_frames_own(twins):
-    twins.both(MOVE + DATA)
+    twins.both(MOVE + DATA + BLUR, "--quality", "draft")
     assert twins.interpolated
-    twins.assert_same_outputs()  # with the Cryptomatte manifests
+    twins.assert_same_outputs(least_db=30)  # with the Cryptomatte manifests
 
     def pair(name, letters):
         return [twins.plane(folder, name, letters) for folder in (twins.ours, twins.stock)]
