@@ -75,6 +75,7 @@ class Shot:
     folders: list[str] = field(default_factory=list)  # that get files
     graded: bool = False  # whether an output holds floats
     has_handlers: bool = False  # that run for each frame
+    animated_seed: bool = False
     scripts_blocked: bool = False
     other_scenes: list[str] = field(default_factory=list)  # that the compositor renders
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from engine import claims
 from engine.blender import Crash, Worker
 from engine.chunks import Chunk, split
+from engine.fallbacks import Fallbacks
 from engine.job import Job
 from engine.progress import Progress
 from engine.recovery import TRIES, Recovery
@@ -19,7 +20,8 @@ class Conductor:
         self.job, self.worker, self.progress, self.device = job, worker, progress, device
         self.outputs = dict(zip(job.shot.frames, map(Path, job.shot.outputs), strict=True))
         self.earlier_s = job.recorded_seconds()
-        self.recovery, self.scene_changed = Recovery(job, worker, progress), False
+        self.recovery, self.fallbacks = Recovery(job, worker, progress), Fallbacks(progress, device)
+        self.scene_changed = False
 
     def run(self) -> None:
         while True:
@@ -28,7 +30,7 @@ class Conductor:
                 break
             except Crash as crash:
                 if reason := self.recovery.recover(crash, self.progress.frame):
-                    self.fall_back(self.job.layers, [self.progress.frame], reason)
+                    self.fallbacks.add(self.job.layers, [self.progress.frame], reason)
         self.recovery.raise_failures()
         self.worker.call("complete")
 
@@ -50,19 +52,6 @@ class Conductor:
         steps = dict.fromkeys(LAYER_STAGES, layers) | {"stock": stock, "finish": min(layers, 1)}
         self.progress.expect({stage: frames * count for stage, count in steps.items()})
 
-    def fall_back(self, layers: list[Job], frames: list[int], reason: str) -> None:
-        """Have these frames rendered the stock way."""
-        fresh = [(layer, f) for f in frames for layer in layers if not layer.stock_reason(f)]
-        for layer, frame in fresh:
-            layer.note("fallback", frame, reason=reason)
-        if fresh:
-            first, last = fresh[0][1], fresh[-1][1]
-            which = f"frames {first} to {last}" if first < last else f"frame {first}"
-            self.progress.say(f"Rendering {which} in full: {reason}.")
-
-    def unwritten(self) -> list[int]:
-        return [frame for frame in self.job.frames if not self.job.written(frame)]
-
     def scout(self) -> None:
         job, first = self.job, self.job.frames[: scouting.TRIAL_FRAMES]
         if job.has_record("verdict", first[0]) or self.recovery.crashes[first[0]] >= TRIES:
@@ -72,30 +61,18 @@ class Conductor:
                 with self.progress.stage("plan", first[0], 0):
                     scouting.scout(layer, self.worker)
         alike = all(layer.always_stock or layer.looks_like_stock for layer in job.layers)
-        watched = job.shot.has_handlers and alike
-        if any(map(scouting.is_long, job.layers)) and (scouting.may_be_load_bound(job) or watched):
-            self.fall_back(job.layers, first, "to see whether interpolating would pay")
+        # A frame that is taken back would have fired its handlers twice.
+        doubtful = alike if job.shot.has_handlers else scouting.may_be_load_bound(job)
+        if doubtful and any(map(scouting.is_long, job.layers)):
+            self.fallbacks.add(job.layers, first, "to see whether interpolating would pay")
             self.progress.expect({"stock": len(job.frames)})
             self.make(Chunk(first, False, False))
             if scouting.is_load_bound(job):
-                self.fall_back(job.layers, job.frames, "loading a frame outweighs sampling it")
-            elif not (alike or self.scene_changed):
+                self.fallbacks.add(job.layers, job.frames, "loading a frame outweighs sampling it")
+            elif not alike:
                 for frame in first:
                     finishing.take_back(job, frame)
         job.note("verdict", first[0])
-
-    def gives_up(self, layer: Job, chunk: Chunk, probed: int) -> bool:
-        """Leave a chunk to stock Cycles if, after this many probes, it seems to be slower."""
-        # Where grain would tell the two ways apart, the first chunk settles it for all.
-        free = layer.looks_like_stock or chunk.frames[0] == layer.frames[0]
-        if not (probed in scouting.LOOKS and free and scouting.is_long(layer)):
-            return False
-        with self.progress.stage("plan", chunk.frames[probed - 1], 0):
-            loses = scouting.would_lose(layer, chunk.frames[:probed], self.device)
-        if loses:
-            frames = chunk.own_frames if layer.looks_like_stock else layer.frames
-            self.fall_back([layer], frames, "interpolating would take longer")
-        return loses
 
     def is_due(self, frame: int) -> bool:
         job, output = self.job, self.outputs[frame]
@@ -147,7 +124,7 @@ class Conductor:
             if not layer.has_pixels("probe", frame):
                 with progress.stage("probe", frame):
                     tracing.probe(layer, self.worker, frame)
-            if not planned and self.gives_up(layer, chunk, count):
+            if not planned and self.fallbacks.gives_up(layer, chunk, count):
                 return
         if not planned:
             self.plan(layer, chunk)
@@ -192,4 +169,4 @@ class Conductor:
             self.scene_changed, reason = True, "a render handler changes the scene"
             for layer in [] if stock else job.layers:
                 layer.note("fallback", frames[0], reason=reason)
-            self.fall_back(job.layers, self.unwritten(), reason)
+            self.fallbacks.add(job.layers, [f for f in job.frames if not job.written(f)], reason)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from blender_addon.messages import Layer, Shot
+from blender_addon.passes import FIRST_SAMPLE
 from engine.adaptive import worth
 from engine.files import atomic, read_json, write_json
 from engine.settings import Settings
@@ -47,6 +48,16 @@ class Job:
         """For each level, the even samples that would do as well."""
         probe, *reduced, key = self.levels
         return [probe, *(probe + worth(n - probe) if spread else n for n in reduced), key]
+
+    @property
+    def uses_files_seed(self) -> bool:
+        """For probes: a pass that comes from one sample equals stock's only if it is that one."""
+        return any(name in FIRST_SAMPLE for name in self.layer.passes)
+
+    @property
+    def same_seed(self) -> bool:
+        """One seed makes a fixed camera's probes equal wherever nothing changed."""
+        return not self.shot.animated_seed if self.uses_files_seed else self.shot.fixed_camera
 
     @property
     def always_stock(self) -> str | None:

@@ -26,12 +26,12 @@ def point_caches(scene: Any, thing: Any) -> list[Any]:
     return [cache for cache in caches if not cache.is_baked]
 
 
-def starts(scene: Any, thing: Any) -> list[int]:
+def starts(scene: Any, thing: Any, zones: bool = True) -> list[int]:
     """The first frames of an object's simulations that are not known to be baked."""
     found = [cache.frame_start for cache in point_caches(scene, thing)]
     usual = scene.simulation_frame_start if scene.use_custom_simulation_range else scene.frame_start
     for modifier in thing.modifiers:
-        if modifier.type == "NODES":
+        if modifier.type == "NODES" and zones:
             # Blender does not say whether a simulation zone is baked.
             found += [
                 bake.frame_start if bake.use_custom_simulation_frame_range else usual
@@ -43,8 +43,8 @@ def starts(scene: Any, thing: Any) -> list[int]:
     return found
 
 
-def simulated(scene: Any) -> list[Any]:
-    return [thing for thing in all_objects(scene) if starts(scene, thing)]
+def simulated(scene: Any, zones: bool = True) -> list[Any]:
+    return [thing for thing in all_objects(scene) if starts(scene, thing, zones)]
 
 
 def match_render(undo: ExitStack, thing: Any) -> None:
@@ -69,6 +69,7 @@ def play(undo: ExitStack, scene: Any, frames: list[int]) -> None:
     # A zone runs only in the scene's range.
     borrow(undo, scene, frame_end=max(scene.frame_end, frames[-1]))
     borrow(undo, scene, frame_start=min(scene.frame_start, frames[0]))
+    borrow(undo, scene.render, simplify_subdivision=scene.render.simplify_subdivision_render)
     for collection in bpy.data.collections:
         borrow(undo, collection, hide_viewport=collection.hide_viewport and collection.hide_render)
     for thing in things:
@@ -81,4 +82,5 @@ def play(undo: ExitStack, scene: Any, frames: list[int]) -> None:
     for thing in things:
         for cache in point_caches(scene, thing):
             with bpy.context.temp_override(point_cache=cache):
-                bpy.ops.ptcache.bake_from_cache()
+                if bpy.ops.ptcache.bake_from_cache.poll():  # not a linked object's
+                    bpy.ops.ptcache.bake_from_cache()

@@ -91,7 +91,7 @@ def warnings() -> list[str]:
 def dependencies(scene: Any, outputs: list[str]) -> list[str]:
     """The files that the frames depend on, but for what the job itself writes."""
     found = {os.path.normpath(path) for path in files_read(caches=True)} - set(outputs)
-    if simulated(scene):  # whose caches are folders
+    if simulated(scene, zones=False):  # Playing these may write to folders.
         found = set(filter(os.path.isfile, found))
     return sorted(found | set(filter(None, [os.environ.get("OCIO")])))
 
@@ -177,6 +177,8 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
         placeholders=render.use_placeholder,
         folders=folders,
         graded=bool(output_formats(scene) & FLOAT_FORMATS),
+        animated_seed=scene.cycles.use_animated_seed
+        or any(curve.data_path == "cycles.seed" for curve in animation_curves(scene)),
         has_handlers=has_handlers,
         scripts_blocked=bpy.app.autoexec_fail,
         other_scenes=sorted({node.scene.name for node in render_readers(scene)} - {scene.name}),

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from engine.networks.colour import encode, encode_rgba
 
-# Half floats end at 65504. No picture needs more, and sums of such values stay finite.
-LARGEST = 6e4
+# The largest value of a feature, as in training, and of a colour, whose sums must stay finite.
+LARGEST, BRIGHTEST = 6e4, 1e12
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Frame:
         step: int = 1,
         riders: Sequence[str] = (),
     ) -> Self:
-        def planes(name: str) -> Tensor:
+        def planes(name: str, most: float = LARGEST) -> Tensor:
             pixels = passes[name].permute(2, 0, 1).float().contiguous()
-            return pixels.nan_to_num().clamp(-LARGEST, LARGEST)
+            return pixels.nan_to_num().clamp(-LARGEST, most)
 
         samples = planes("Samples")
         gain = samples.new_tensor([exposure] * 3 + [1]).view(4, 1, 1)
@@ -54,13 +54,13 @@ class Frame:
         signs = samples.new_tensor([1, -1, -1, 1]).view(4, 1, 1)
         albedo, depth = encode(planes("Denoising Albedo").clamp(0, 1)), planes("Depth")
         clean, probes = (
-            [encode(planes(f"{kind} {name}") * exposure) for name in riders]
+            [encode(planes(f"{kind} {name}", BRIGHTEST) * exposure) for name in riders]
             for kind in ("Denoised", "Denoised Probe")
         )
         frame = cls(
-            colour=torch.cat([encode_rgba(planes("Denoised") * gain), *clean]),
-            raw=torch.cat([planes("Combined") * gain, *clean]),
-            probe=torch.cat([encode_rgba(planes("Denoised Probe") * gain), *probes]),
+            colour=torch.cat([encode_rgba(planes("Denoised", BRIGHTEST) * gain), *clean]),
+            raw=torch.cat([planes("Combined", BRIGHTEST) * gain, *clean]),
+            probe=torch.cat([encode_rgba(planes("Denoised Probe", BRIGHTEST) * gain), *probes]),
             surface=torch.cat([albedo, planes("Denoising Normal"), depth.clamp(min=1e-6).log()]),
             motion=(planes("Vector") * signs * step).unflatten(0, (2, 2)),
             samples=samples,

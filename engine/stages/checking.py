@@ -17,7 +17,7 @@ LEAST_WORTH = 4  # probes' worth, for a tile to be a test of the fill
 TOLERANCE = 1.6  # The plan aims 1 dB above the quality, and the promise allows 1 dB below.
 
 
-def expectations(problem: Problem, plan: Levels) -> dict[int, list[float]]:
+def expectations(problem: Problem, plan: Levels, shares_first: bool) -> dict[int, list[float]]:
     """For a few frames: how far each cell should be from the fill that is made without its tiles.
 
     Zero where the cell's tile is no test.
@@ -26,6 +26,7 @@ def expectations(problem: Problem, plan: Levels) -> dict[int, list[float]]:
     tested = (worth >= min(LEAST_WORTH, problem.samples[-1])) * problem.forecast.area
     # Key tiles are the better tests.
     merit = (tested * worth * problem.floors).sum(1)
+    merit[0] *= not shares_first
     found = {}
     for part in np.array_split(np.arange(len(plan)), min(CHECKED_FRAMES, len(plan))):
         if merit[index := int(part[merit[part].argmax()])]:
@@ -56,7 +57,7 @@ def excess(job: Job, chunk: Chunk, device: str) -> float | None:
             job, [*frames[:index], probe, *frames[index + 1 :]], [index], device
         )
         gap = displayed(filled) - displayed(frames[index].colour)
-        errors = cell_means(gap[:3].square()) * error_gain(
+        errors = cell_means(gap[: 4 if job.layer.catcher else 3].square()) * error_gain(
             probe, job.shot.graded, job.layer.catcher
         )
         measured += (errors.flatten().cpu().numpy() * area)[expected > 0].sum()

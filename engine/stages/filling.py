@@ -33,7 +33,7 @@ def interpolator(device: str) -> Interpolator:
 
 def setting(job: Job) -> Setting:
     shot, samples = job.shot, job.layer.samples
-    return Setting(samples, shot.fixed_camera, shot.has_denoiser, job.settings.features_only)
+    return Setting(samples, job.same_seed, shot.has_denoiser, job.settings.features_only)
 
 
 def as_frame(job: Job, passes: Passes, device: str, riders: Sequence[str] = ()) -> Frame:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blender_addon.passes import FIRST_SAMPLE
 from engine import adaptive, light
 from engine.blender import Worker
 from engine.exr import Passes, encode_passes, read_passes
@@ -45,11 +44,8 @@ def denoised_riders(job: Job, worker: Worker, passes: Passes, prefix: str) -> Pa
 
 def probe(job: Job, worker: Worker, frame: int) -> None:
     started, layer = time.perf_counter(), job.layer
-    # One seed makes a fixed camera's probes equal wherever nothing changed.
-    own_seed = seed(job, 0 if job.shot.fixed_camera else frame)
-    # Passes that come from one sample equal stock's only if it is the same one.
-    exact = set(FIRST_SAMPLE) & set(layer.passes)
-    render = trace(worker, frame, job.levels[0], None if exact else own_seed, layer=job.index)
+    own_seed = None if job.uses_files_seed else seed(job, 0 if job.same_seed else frame)
+    render = trace(worker, frame, job.levels[0], own_seed, layer=job.index)
     wanted = {*KEPT_PASSES, *layer.passes, *layer.riders}
     passes = {name: pixels for name, pixels in render.passes.items() if name in wanted}
     passes = light.as_parts(passes, layer.riders)

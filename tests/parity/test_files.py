@@ -179,7 +179,11 @@ colorspaces:
 @pytest.mark.parametrize("present", [True, False])
 def test_a_linked_library(twins, present):
     library = twins.folder / "props.blend"
-    twins.build(f"bpy.data.libraries.write({str(library)!r}, {{add('monkey', (0, -2, 1))}})")
+    twins.build(
+        "monkey = add('monkey', (0, -2, 1))\n"
+        "monkey.modifiers.new('Sparks', 'PARTICLE_SYSTEM').particle_system.settings.count = 0\n"
+        f"bpy.data.libraries.write({str(library)!r}, {{monkey}})"
+    )
     twins.build(
         f"with bpy.data.libraries.load({str(library)!r}, link=True) as (_, linked):\n"
         "    linked.objects = ['Suzanne']\n"

@@ -89,3 +89,14 @@ def test_data_passes_are_the_frames_own(twins):
     for name in names[names != 0]:
         ours, stock = ((m[..., 1::2] * (m[..., ::2] == name)).sum(-1) for m in mattes)
         assert rms(ours - stock) < 0.012
+
+
+@pytest.mark.thorough
+def test_the_brightest_values_are_kept(twins):
+    twins.both(
+        "multilayer()\nscene.view_settings.exposure = -17\nsky['Strength'].default_value = 4e5",
+        *("--method", "fixed", "--budget", 0.001),
+    )
+    ours, stock = (twins.plane(f, "Combined", "RGB")[:4] for f in (twins.ours, twins.stock))
+    assert stock.max() > 1e5
+    np.testing.assert_allclose(ours, stock, rtol=0.1)

@@ -106,6 +106,11 @@ node(tree, 'CompositorNodeInvert', result, Color=passes['Image'], Factor=passes[
 SIMULATIONS = {
     "rigid_body": DROP + "bpy.ops.rigidbody.object_add()",
     "cloth": DROP + "drop.modifiers.new('Cloth', 'CLOTH')",
+    "simplified_cloth": DROP
+    + """
+drop.modifiers.new('Smooth', 'SUBSURF').levels = 0
+drop.modifiers.new('Cloth', 'CLOTH')
+render.use_simplify, render.simplify_subdivision = True, 0""",
     "particles": DROP
     + """
 sparks = drop.modifiers.new('Sparks', 'PARTICLE_SYSTEM').particle_system.settings
@@ -127,7 +132,10 @@ node(tree, 'GeometryNodeSetPosition', end.inputs['Geometry'], Geometry=moved, Of
 drop.use_simulation_cache = False""",
 }
 PLAY = """
-for thing in scene.objects: thing.use_simulation_cache = True
+scene.render.use_simplify = False
+for thing in scene.objects:
+    thing.use_simulation_cache = True
+    if 'Smooth' in thing.modifiers: thing.modifiers['Smooth'].levels = 2
 for frame in range(1, 10): scene.frame_set(frame)
 """
 QUICK = {"cut_by_jump", "flash", "rigid_body"}
