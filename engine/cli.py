@@ -8,8 +8,8 @@ from importlib.metadata import entry_points, version
 from typing import NoReturn, override
 
 from blender_addon.messages import InbetweenError
-from engine.command import render
-from engine.flags import add_render_flags
+from engine.command import estimate, render, report
+from engine.flags import add_render_flags, add_report_flags, add_shot_flags
 
 
 class Parser(ArgumentParser):
@@ -26,6 +26,14 @@ def build_parser() -> Parser:
     render_parser = commands.add_parser("render", help="render an animation", allow_abbrev=False)
     add_render_flags(render_parser)
     render_parser.set_defaults(run=render)
+    estimate_parser = commands.add_parser(
+        "estimate", help="foresee a render's time", allow_abbrev=False
+    )
+    add_shot_flags(estimate_parser)
+    estimate_parser.set_defaults(run=estimate, retake=None)
+    report_parser = commands.add_parser("report", help="export a job's timing report")
+    add_report_flags(report_parser)
+    report_parser.set_defaults(run=report)
     for entry in entry_points(group="inbetween.commands"):
         entry.load()(commands)
     return parser

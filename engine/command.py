@@ -1,21 +1,31 @@
-"""`inbetween render`: check all that can be checked, then conduct the job."""
+"""`inbetween render`, `estimate` and `report`: check all that can be checked, then do the work."""
 
+import platform
 import tempfile
+import time
 from argparse import Namespace
+from dataclasses import replace
+from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+import psutil
 from tqdm import tqdm
 
+import engine
 from blender_addon.messages import InbetweenError, Request, Shot
 from engine.blender import Worker, find_blender
-from engine.files import write_json
 from engine.flags import pick
 from engine.job import Job
 from engine.progress import Progress
-from engine.report import build_report, estimated_full_seconds, whole_job_reason, written_frames
-from engine.resuming import default_folder, open_job
-from engine.settings import Settings
+from engine.report.build import estimated_full_seconds, whole_job_reason, written_frames
+from engine.report.export import export
+from engine.resuming import default_folder, open_job, read_job
+from engine.settings import QUALITIES, Settings
+from engine.timesheet import Timesheet
+
+LEAST_GAIN = 1.1  # that an estimate can tell from none
 
 
 def check_writable(path: Path) -> None:
@@ -57,6 +67,22 @@ def choose_device(name: str, threads: int | None) -> str:
     return found if name == "auto" else name
 
 
+def machine(device: str) -> dict[str, Any]:
+    import torch
+
+    facts = torch.cpu.get_capabilities()
+    return {
+        "inbetween": version("inbetween"),
+        "python": platform.python_version(),
+        "torch": torch.__version__,
+        "system": platform.platform(),
+        "processor": facts["cpu_name"],
+        "threads": torch.get_num_threads(),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9),
+        "device": torch.cuda.get_device_name() if device == "cuda" else device,
+    }
+
+
 def notices(job: Job) -> list[str]:
     """Where the job will differ from what one may expect."""
     if reason := whole_job_reason(job):
@@ -87,8 +113,6 @@ def summary(job: Job, wall_s: float, resumed: bool) -> str:
 
 def render(flags: Namespace) -> None:
     request, settings = pick(Request, flags), pick(Settings, flags)
-    if flags.report and flags.report.suffix.lower() != ".json":
-        raise InbetweenError(f"--report {flags.report}: the name must end in .json.")
     with Worker(find_blender(flags.blender)) as worker:
         worker.begin_opening(request)
         device = choose_device(flags.device, request.threads)
@@ -98,14 +122,46 @@ def render(flags: Namespace) -> None:
         check_outputs(worker, shot, flags.report)
         folder = flags.job.absolute() if flags.job else default_folder(request, shot)
         with open_job(folder, request, settings, shot) as job:
-            progress = Progress(flags.progress)
+            progress = Progress(flags.progress, Timesheet(folder, machine(device)))
             for notice in worker.call("notices") + notices(job):
                 progress.say(notice)
             conductor = Conductor(job, worker, progress, device)
             with progress.bar:
                 conductor.run()
+            progress.lap("other", None)
             if flags.report:
-                report = build_report(job, dict(progress.seconds))
-                flags.report.parent.mkdir(parents=True, exist_ok=True)
-                write_json(flags.report, report | {"wall_s": progress.elapsed})
+                export(job, request.blend, flags.report)
             progress.say(summary(job, progress.elapsed, resumed=conductor.earlier_s > 0))
+
+
+def estimate(flags: Namespace) -> None:
+    request, settings = pick(Request, flags), Settings(tile=flags.tile)
+    with Worker(find_blender(flags.blender)) as worker:
+        worker.begin_opening(request)
+        device = choose_device(flags.device, request.threads)
+        from engine.estimate import estimate_layer
+
+        shot = worker.opened()
+        start_s = time.perf_counter() - engine.STARTED
+        # As for frames that are all still to be made.
+        shot = replace(shot, overwrite=True)
+        with open_job(worker.exchange / "job", request, settings, shot) as job:
+            layers = [estimate_layer(layer, worker, device) for layer in job.layers]
+    seconds = {
+        name: start_s + len(shot.frames) * sum(layer.seconds[name] for layer in layers)
+        for name in ("stock", *QUALITIES)
+    }
+    print(f"Estimates for {len(shot.frames)} frames:")
+    for name, expected in seconds.items():
+        gain = seconds["stock"] / expected
+        remark = "" if name == "stock" else f"{gain:.1f}x" if gain > LEAST_GAIN else "no gain"
+        print(f"{name:10}{tqdm.format_interval(expected):>10}  {remark}".rstrip())
+    print(f"Scratch disk: {tqdm.format_sizeof(sum(layer.scratch for layer in layers), 'B')}")
+    if seconds["stock"] / seconds[settings.quality] <= LEAST_GAIN:
+        reason = layers[0].reason or "it needs nearly all its samples, or is very short"
+        print(f"This shot will gain nothing: {reason}.")
+
+
+def report(flags: Namespace) -> None:
+    check_writable(flags.output)
+    export(*read_job(flags.job.absolute()), flags.output)

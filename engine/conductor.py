@@ -68,7 +68,7 @@ class Conductor:
             self.progress.expect({"stock": len(job.frames)})
             self.make(Chunk(first, False, False))
             if scouting.is_load_bound(job):
-                self.fallbacks.add(job.layers, job.frames, "loading a frame outweighs sampling it")
+                self.fallbacks.add(job.layers, job.frames, scouting.LOAD_BOUND)
             elif not alike:
                 for frame in first:
                     finishing.take_back(job, frame)
@@ -136,6 +136,7 @@ class Conductor:
             self.trace_tiles(layer, chunk)
         with progress.stage("fill", frames[0], len(frames)):
             for frame in filling.fill_chunk(layer, chunk, self.device):
+                progress.lap("fill", frame)
                 progress.show("fill", frame)
 
     def trace_tiles(self, layer: Job, chunk: Chunk) -> None:

@@ -9,6 +9,7 @@ import OpenEXR
 from numpy.typing import NDArray
 
 from blender_addon.messages import Layer
+from engine.timesheet import doing
 
 type Passes = dict[str, NDArray[np.float32]]  # each [H, W, C], rows from the top
 
@@ -16,6 +17,7 @@ type Passes = dict[str, NDArray[np.float32]]  # each [H, W, C], rows from the to
 LETTERS = "RGBUVAXYZWrgba"
 
 
+@doing("io")
 def read_passes(path: Path) -> tuple[Passes, dict[str, object]]:
     """The passes of a file that holds one view layer, and its header."""
     planes: dict[str, dict[str, NDArray[np.float32]]] = defaultdict(dict)
@@ -30,6 +32,7 @@ def read_passes(path: Path) -> tuple[Passes, dict[str, object]]:
         return passes, dict(file.header())
 
 
+@doing("io")
 def encode_passes(passes: Passes, layer: Layer | None = None) -> bytes:
     """A file's contents. Give its view layer if Blender is to read it: 5.2 goes by the letters."""
     prefix, letters = (layer.name, layer.letters) if layer else ("Layer", {})

@@ -1,4 +1,4 @@
-"""The flags of `inbetween render`."""
+"""The command's flags."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -7,6 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from blender_addon.messages import Request
+from engine.report.export import WRITERS
 from engine.settings import QUALITIES, Settings
 
 # Blender's own limit.
@@ -53,7 +54,19 @@ def existing_file(text: str) -> str:
     return str(Path(text).absolute())
 
 
-def add_render_flags(parser: ArgumentParser) -> None:
+def report_file(text: str) -> Path:
+    if Path(text).suffix.lower() not in WRITERS:
+        raise ArgumentTypeError(f"{text} does not end in one of {', '.join(WRITERS)}")
+    return Path(text)
+
+
+def add_report_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("job", type=Path, metavar="JOB", help="the job's folder")
+    add("-o", "--output", type=report_file, required=True, metavar="FILE.html|.csv|.json")
+
+
+def add_shot_flags(parser: ArgumentParser) -> None:
     parser.add_argument("blend", type=existing_file, metavar="FILE.blend")
 
     add = parser.add_argument_group("as Blender's own flags, in any order").add_argument
@@ -72,6 +85,16 @@ def add_render_flags(parser: ArgumentParser) -> None:
         help="let the file run its own scripts")  # fmt: skip
     add("--cycles-device", type=str.upper, metavar="KIND", help="such as CPU or OPTIX")
 
+    add = parser.add_argument
+    add("--view-layer", metavar="NAME", help="render this view layer alone")
+    add("--camera", metavar="NAME", help="use this camera, whatever the markers say")
+    add("--blender", metavar="PATH|VERSION", help="an executable, or an embedded version")
+    add("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="for the networks")
+    add("--tile", type=whole_number(16, 65536), default=Settings.tile, metavar="PIXELS")
+
+
+def add_render_flags(parser: ArgumentParser) -> None:
+    add_shot_flags(parser)
     group = parser.add_argument_group("time and quality")
     add = group.add_mutually_exclusive_group().add_argument
     add("--quality", choices=QUALITIES, default=Settings.quality,
@@ -81,16 +104,12 @@ def add_render_flags(parser: ArgumentParser) -> None:
     add("--method", choices=("adaptive", "even", "fixed"), default=Settings.method,
         help="even, fixed: whole keyframes at an even interval")  # fmt: skip
     add("--features-only", action="store_true", help="ignore the probes' colour")
-    add("--tile", type=whole_number(16, 65536), default=Settings.tile, metavar="PIXELS")
 
     add = parser.add_argument
-    add("--view-layer", metavar="NAME", help="render this view layer alone")
-    add("--camera", metavar="NAME", help="use this camera, whatever the markers say")
     add("--retake", type=frame_range, metavar="RANGE", help="redo these frames of a finished job")
-    add("--blender", metavar="PATH|VERSION", help="an executable, or an embedded version")
-    add("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="for the networks")
     add("--job", type=Path, metavar="DIR", help="the job's folder (default: in the user's cache)")
-    add("--report", type=Path, metavar="FILE.json", help="write the timing report")
+    add("--report", type=report_file, metavar="FILE", help="write the timing report")
+    add("--time-each-tile", action="store_true", help="render tiles one by one, which is slower")
     add("--progress", choices=("text", "json"), default="text")
 
 

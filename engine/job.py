@@ -1,6 +1,7 @@
 """The job: a folder that holds a render's settings, probes, plans, tiles and timings."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from engine.adaptive import worth
 from engine.files import atomic, read_json, write_json
 from engine.settings import Settings
 from engine.tiles import Grid
+from engine.timesheet import doing
 
 # The records that say that a frame's outputs are written.
 WRITTEN = ("finish", "stock")
@@ -78,6 +80,9 @@ class Job:
     def pixels(self, stage: str, frame: int) -> Path:
         return self.folder / "pixels" / f"{self._name(stage, frame)}.exr"
 
+    def thumbnail(self, frame: int) -> Path:
+        return self.folder / "thumbnails" / f"fill.{frame}.jpg"
+
     def _record_path(self, stage: str, frame: int) -> Path:
         return self.folder / "records" / f"{self._name(stage, frame)}.json"
 
@@ -89,13 +94,17 @@ class Job:
 
     def record(self, stage: str, frame: int) -> dict[str, Any]:
         """What a stage noted of a frame; empty if it has not run."""
-        return read_json(self._record_path(stage, frame)) if self.has_record(stage, frame) else {}
+        # A report may be made of a job that is running, or damaged.
+        with suppress(FileNotFoundError, ValueError):
+            return dict(read_json(self._record_path(stage, frame)))
+        return {}
 
     def own_record(self, stage: str, frame: int) -> dict[str, Any]:
         """As `record`, but empty if it is from before this retake."""
         record = self.record(stage, frame)
         return record if record.get("take") == self.take else {}
 
+    @doing("io")
     def note(self, stage: str, frame: int, contents: bytes | None = None, **record: Any) -> None:
         """Mark a stage as done for a frame, after storing the contents of its pixels' file."""
         if contents is not None:

@@ -1,4 +1,4 @@
-"""Account for each second of a run, and show how far it has come."""
+"""Show how far a run has come."""
 
 import json
 import time
@@ -9,15 +9,16 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 import engine
+from engine.timesheet import Timesheet
 
 # Until a stage has run, it is taken to cost this many probes.
 GUESSES = {"probe": 1, "plan": 0.3, "tiles": 3, "fill": 0.3, "finish": 0.1, "stock": 1}
 
 
 class Progress:
-    def __init__(self, style: str) -> None:
-        self.style = style
-        self.seconds: dict[str, float] = defaultdict(float, start=self.elapsed)
+    def __init__(self, style: str, timesheet: Timesheet) -> None:
+        self.style, self.timesheet = style, timesheet
+        self.seconds: dict[str, float] = defaultdict(float)
         self.done: dict[str, float] = defaultdict(float)
         self.frame = 0  # that is being worked on
         self.left: dict[str, float] = defaultdict(float)  # frames' worth of each stage
@@ -57,15 +58,18 @@ class Progress:
         """Say how many frames' worth of each stage is left."""
         self.left = defaultdict(float, frames)
 
+    def lap(self, stage: str, frame: int | None) -> None:
+        self.seconds[stage] += self.timesheet.lap(stage, frame)
+
     @contextmanager
     def stage(self, stage: str, frame: int, frames: float = 1) -> Iterator[None]:
         """Time one step of a stage, which does this many frames' worth of it."""
         self.show(stage, frame)
-        started = self.elapsed
+        self.timesheet.lap("other", None)
         try:
             yield
         finally:
-            self.seconds[stage] += self.elapsed - started
+            self.lap(stage, self.frame)
         self.done[stage] += frames
         self.left[stage] -= frames
 

@@ -13,6 +13,7 @@ from engine.adaptive import Trial, fewest, threshold
 from engine.blender import Worker
 from engine.exr import Passes, read_passes
 from engine.tiles import Rectangle
+from engine.timesheet import doing, spent
 
 GUIDES = ("Denoising Albedo", "Denoising Normal")
 
@@ -57,10 +58,13 @@ def trace(
         layer=layer,
         stock=stock,
     )
+    call_s = time.perf_counter() - started
     passes, header = read_passes(path)
     clock = next(str(value) for key, value in header.items() if key.endswith(".render_time"))
     tracing_s = sum(float(part) * 60**place for place, part in enumerate(clock.split(":")[::-1]))
     tracing_s += 0.005  # The clock is cut off at hundredths.
+    spent["tracing"] += min(tracing_s, call_s)
+    spent["loading"] += max(call_s - tracing_s, 0)
     # A GPU has no such pass, and the offset then spreads the time evenly.
     take = passes.get if stock else passes.pop
     effort = take("Render Time", np.zeros_like(passes["Combined"]))[..., 0] + np.float32(1e-9)
@@ -95,6 +99,7 @@ def averaged(first: Passes, second: Passes, share: float | NDArray[np.float32]) 
     }
 
 
+@doing("denoising")
 def denoise(
     worker: Worker, passes: Passes, exact: bool, name: str = "Combined"
 ) -> NDArray[np.float32]:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from blender_addon.messages import InbetweenError, Layer, Request, Shot
-from engine import claims
+from engine import claims, timesheet
 from engine.files import read_json, write_json
 from engine.job import WRITTEN, Job
 from engine.settings import Settings
@@ -25,7 +25,11 @@ FORMAT_VERSION = 2
 MARK = ".inbetween"
 STAGES = "scout|verdict|probe|plan|tiles|fill|whole|finish|stock|fallback|claim"
 # With what `atomic` leaves when it is killed.
-OWN_FILE = re.compile(rf"(?P<partial>\.\d+-)?(?P<stage>{STAGES})\.-?\d+(\.\d+)?\.(json|exr)")
+OWN_FILE = re.compile(rf"(?P<partial>\.\d+-)?(?P<stage>{STAGES})\.-?\d+(\.\d+)?\.(json|exr|jpg)")
+
+
+class StrangersFolder(InbetweenError):
+    pass
 
 
 def dependency_dates(shot: Shot) -> list[tuple[int, int]]:
@@ -74,10 +78,25 @@ def stored_header(folder: Path) -> dict[str, Any]:
         names = [entry.name for entry in folder.iterdir()]
         if MARK in names or all(name.startswith(".") for name in names):
             return {}
-        raise InbetweenError(f"--job {folder} holds other files: choose an empty folder.") from None
+        raise StrangersFolder(
+            f"--job {folder} holds other files: choose an empty folder."
+        ) from None
     if stored > FORMAT_VERSION:
         raise InbetweenError(f"--job {folder} is from a newer Inbetween: upgrade to open it.")
     return migrated(header)
+
+
+def read_job(folder: Path) -> tuple[Job, str]:
+    """A job as it stands, and its .blend. Nothing is locked or changed, so it may be running."""
+    try:
+        header = stored_header(folder)
+    except FileNotFoundError, NotADirectoryError, StrangersFolder:
+        header = {}
+    if not header:
+        raise InbetweenError(f"{folder} is not a job's folder, or its job.json is damaged.")
+    shot, settings = Shot.from_json(header["shot"]), Settings(**header["settings"])
+    frames = header.get("frames", shot.frames)
+    return Job(folder, settings, shot, frames, header["fingerprint"]), header["request"]["blend"]
 
 
 def own_files(folder: Path) -> Iterator[tuple[Path, re.Match[str]]]:
@@ -138,6 +157,10 @@ def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> 
         if header and not same:
             # A finished job may have this very fingerprint, so no record passes for its own.
             sort_out(replace(job, take="none"), keeps_others)
+            if not keeps_others:
+                (folder / timesheet.NAME).unlink(missing_ok=True)
+                for path, _ in own_files(folder / "thumbnails"):
+                    path.unlink()
             for frame in retake or ():
                 for stage in (*WRITTEN, "whole"):
                     for layer in job.layers:
@@ -145,9 +168,12 @@ def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> 
         header = {"inbetween_job": FORMAT_VERSION, "fingerprint": take, "finished": False}
         header |= {"request": asdict(request), "settings": asdict(settings), "shot": asdict(shot)}
         sort_out(job, keeps_others)
+        (folder / "thumbnails").mkdir(exist_ok=True)
+        job = replace(job, frames=claims.unprotected(job))
+        header["frames"] = job.frames
         write_json(folder / "job.json", header)
         try:
-            yield replace(job, frames=claims.unprotected(job))
+            yield job
         finally:
             claims.release(job)
         write_json(folder / "job.json", header | {"finished": True})

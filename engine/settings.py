@@ -24,6 +24,7 @@ class Settings:
     method: str = "adaptive"
     features_only: bool = False
     tile: int = 64
+    time_each_tile: bool = False
 
     def stock_reason(self, shot: Shot, layer: Layer) -> str | None:
         """Why every frame of a layer gets the full render, or None if it need not."""

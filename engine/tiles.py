@@ -44,6 +44,11 @@ class Grid:
         rows = np.add.reduceat(pixels, range(0, self.height, self.tile), 0, np.float64)
         return np.add.reduceat(rows, range(0, self.width, self.tile), 1).ravel()
 
+    def single(self, values: ArrayLike) -> list[tuple[Rectangle, int]]:
+        """Each tile whose value is not zero."""
+        pairs = zip(self.rectangles(), np.ravel(values), strict=True)
+        return [(rectangle, int(value)) for rectangle, value in pairs if value]
+
     def merged(self, values: ArrayLike) -> list[tuple[Rectangle, int]]:
         """Cover the tiles whose value is not zero with few rectangles, each of one value."""
 

@@ -15,6 +15,7 @@ from engine import light
 from engine.alpha import without_fringes
 from engine.chunks import Chunk
 from engine.exr import Passes, encode_passes
+from engine.files import atomic
 from engine.fill.filler import as_keyframe, fill, midpoints, to_linear
 from engine.fill.frame import Frame, Setting
 from engine.job import Job
@@ -22,6 +23,7 @@ from engine.networks.interpolator import Interpolator
 from engine.networks.weights import load_interpolator
 from engine.stages.tracing import read_frame
 from engine.threads import PIXELS_AT_ONCE, map_frames
+from engine.thumbnails import thumbnail
 
 MOST_RIDERS = 4  # in one run of the fill, since each takes as much memory as the colour
 
@@ -50,6 +52,9 @@ def note_filled(
     job: Job, frame: int, passes: Passes, stamps: dict[str, str], seconds: float
 ) -> None:
     contents, checksum = encode_passes(passes, job.layer), colour_checksum(passes)
+    if job.index == 0:
+        with atomic(job.thumbnail(frame)) as partial_file:
+            partial_file.write_bytes(thumbnail(passes["Combined"], job.shot.exposure))
     job.note("fill", frame, contents, seconds=seconds, checksum=checksum, stamps=stamps)
 
 

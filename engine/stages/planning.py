@@ -14,7 +14,7 @@ from engine.job import Job
 from engine.networks.weights import load_interval
 from engine.planner.choose import Goal, Scored, choose_adaptive, choose_fixed, score, take_bargains
 from engine.planner.forecast import forecast
-from engine.planner.search import Costs, Levels, Problem, cell_errors, frame_seconds, pose
+from engine.planner.search import Costs, Floats, Levels, Problem, cell_errors, frame_seconds, pose
 from engine.settings import QUALITIES
 from engine.stages.checking import expectations
 from engine.stages.costing import first_trials, measure_costs, rehearse
@@ -80,6 +80,20 @@ def pose_chunk(
     )
 
 
+def key_seconds(job: Job, chunk: Chunk, costs: Costs) -> Floats:  # [T]
+    """What each frame takes in the full render, but for writing it."""
+    riders_s = median(job.record("probe", frame)["riders_s"] for frame in chunk.frames)
+    denoise_s = costs.exact_denoise - riders_s if job.layer.denoises else 0
+    return np.asarray(costs.tracing[..., -1].sum(1) + costs.call + denoise_s)
+
+
+def with_bargains(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Scored:
+    if job.settings.budget is not None or job.settings.quality == "draft":
+        return chosen
+    probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
+    return take_bargains(problem, chosen, probes_s)
+
+
 def is_planned(job: Job, chunk: Chunk) -> bool:
     span = [chunk.frames[0], chunk.frames[-1]]
     return all(job.own_record("plan", frame).get("chunk") == span for frame in chunk.own_frames)
@@ -110,9 +124,7 @@ def plan(
     forced[0] |= chunk.shares_first or settings.features_only
     forced[-1] |= chunk.shares_last or settings.features_only
 
-    riders_s = median(job.record("probe", frame)["riders_s"] for frame in chunk.frames)
-    denoise_s = costs.exact_denoise - riders_s if job.layer.denoises else 0
-    key_s = costs.tracing[..., -1].sum(1) + costs.call + denoise_s
+    key_s = key_seconds(job, chunk, costs)
     had = np.searchsorted(levels, [traced_samples(job, frame) for frame in chunk.frames])
     paid = np.take_along_axis(costs.tracing, had[..., None], 2)
     # A key tile starts afresh, and a reduced one adds to what there is.
@@ -130,9 +142,7 @@ def plan(
         chosen = choose_fixed(problem, goal, to_ends=settings.method == "fixed")
     else:
         chosen = choose_adaptive(problem, goal, time.perf_counter)
-        if settings.budget is None and settings.quality != "draft" and not gain:
-            probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
-            chosen = take_bargains(problem, chosen, probes_s)
+        chosen = chosen if gain else with_bargains(job, chunk, problem, chosen)
 
     # A budget that the search itself used up is overspent too.
     late = chosen.seconds + time.perf_counter() - searching - goal.seconds

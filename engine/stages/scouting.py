@@ -19,6 +19,7 @@ FEWEST_FRAMES, FEWEST_SECONDS = 8, 60
 TRIAL_FRAMES = 2
 # Of its sampling, the most that visiting a frame may take. We visit about twice.
 DEAREST_VISIT = 0.5
+LOAD_BOUND = "loading a frame takes too long beside sampling it"
 # A chunk's prospects are judged after this many probes: at first their time, then their plan too.
 LOOKS = 2, 4
 FILL_COST = 3  # planning and filling a frame, in quick denoisings

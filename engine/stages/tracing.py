@@ -89,10 +89,11 @@ def tiles(job: Job, worker: Worker, frame: int) -> None:
     spreads = bool(plan.get("trials"))
     earlier, trials = earlier_trials(job, frame, plan) if spreads else [], []
     worths = dict(zip(job.levels, job.worths(spreads), strict=True))
+    cover = grid.single if job.settings.time_each_tile else grid.merged
     steps = [
         (rectangle, int(before), count)
         for before in np.unique(had)
-        for rectangle, count in grid.merged(planned * (had == before) * (planned > had))
+        for rectangle, count in cover(planned * (had == before) * (planned > had))
     ]
     for rectangle, before, count in steps:
         place = window(rectangle)

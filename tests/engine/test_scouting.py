@@ -28,7 +28,7 @@ def test_a_shot_that_is_slow_to_load_is_visited_once_a_frame(studio, shots):
                 process.terminate()
     assert "probe" not in steps
     assert steps.count("stock") >= 4
-    assert "Rendering frames 3 to 500 in full: loading a frame outweighs sampling it." in steps
+    assert f"Rendering frames 3 to 500 in full: {scouting.LOAD_BOUND}." in steps
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""The timing report of a job, as JSON, CSV or a web page."""

@@ -1,0 +1,81 @@
+"""Account for each second of a job once: by frame, by stage, and by what was being done."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import engine
+
+NAME = "times.jsonl"
+# What a stage's seconds go to, when they go to nothing else.
+MAIN_WORK = {"plan": "planning", "fill": "filling", "finish": "compositing", "stock": "stock"}
+ACTIVITIES = ("loading", "tracing", "denoising", "io", *MAIN_WORK.values(), "other")
+# Since the last lap.
+spent: dict[str, float] = defaultdict(float)
+
+
+@contextmanager
+def doing(activity: str) -> Iterator[None]:
+    """These must not be nested."""
+    started = time.perf_counter()
+    yield
+    spent[activity] += time.perf_counter() - started
+
+
+def cpu_seconds() -> float:
+    """Of this process and its Blenders, living or not."""
+    total, own = 0.0, psutil.Process()
+    for process in own, *own.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+class Timesheet:
+    """Each lap is added to the job's file at once, so a stopped run keeps its times."""
+
+    def __init__(self, folder: Path, machine: dict[str, Any]) -> None:
+        self.path, self.wall, self.cpu = folder / NAME, engine.STARTED, 0.0
+        self._add({"machine": machine})
+        self.lap("start", None)
+
+    def _add(self, line: dict[str, Any]) -> None:
+        # The break comes first, to part this from a line that was cut short.
+        try:
+            with self.path.open("a", encoding="utf-8") as file:
+                file.write(f"\n{json.dumps(line)}")
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
+
+    def lap(self, stage: str, frame: int | None) -> float:
+        """Book the time since the last lap, and return it."""
+        wall, cpu = time.perf_counter(), cpu_seconds()
+        seconds = wall - self.wall
+        spent[MAIN_WORK.get(stage, "other")] += max(seconds - sum(spent.values()), 0)
+        times = {"wall_s": seconds, "cpu_s": max(cpu - self.cpu, 0)}
+        times |= {f"{activity}_s": part for activity, part in spent.items()}
+        self._add({"stage": stage, "frame": frame} | {k: round(v, 5) for k, v in times.items()})
+        self.wall, self.cpu = wall, cpu
+        spent.clear()
+        return seconds
+
+
+def read_runs(folder: Path) -> list[tuple[dict[str, Any], list[dict[str, Any]]]]:
+    """Each run's machine and laps."""
+    runs: list[tuple[dict[str, Any], list[dict[str, Any]]]] = []
+    with suppress(FileNotFoundError):
+        for text in (folder / NAME).read_bytes().splitlines():
+            with suppress(ValueError, IndexError):  # a line that is damaged, or being written
+                line = json.loads(text)
+                if "machine" in line:
+                    runs.append((line["machine"], []))
+                else:
+                    runs[-1][1].append(line)
+    return runs
