@@ -13,7 +13,11 @@ from engine.settings import Settings
 from engine.stages import scouting, tracing
 
 # Each visit to a frame takes as long as a heavy scene's would.
-HEAVY = "import time\nbpy.app.handlers.frame_change_post.append(lambda _: time.sleep(0.3))"
+HEAVY = """
+import time
+bpy.app.handlers.frame_change_post.append(lambda _: time.sleep(0.3))
+scene.render.resolution_percentage = 20
+"""
 
 
 def test_a_shot_that_is_slow_to_load_is_visited_once_a_frame(studio, shots):
