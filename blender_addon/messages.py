@@ -32,6 +32,9 @@ class Request:
     auto_run: bool = False
     cycles_device: str | None = None
     retake: list[int] | None = None
+    repair: int | None = None
+    full_frames: list[int] | None = None
+    full_collection: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class Shot:
     animated_seed: bool = False
     scripts_blocked: bool = False
     other_scenes: list[str] = field(default_factory=list)  # that the compositor renders
+    full_frames: list[int] = field(default_factory=list)  # that must be all key tiles
+    full_collection: str | None = None  # whose objects must be in key tiles
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> Self:

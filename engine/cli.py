@@ -30,7 +30,7 @@ def build_parser() -> Parser:
         "estimate", help="foresee a render's time", allow_abbrev=False
     )
     add_shot_flags(estimate_parser)
-    estimate_parser.set_defaults(run=estimate, retake=None)
+    estimate_parser.set_defaults(run=estimate, retake=None, repair=None)
     report_parser = commands.add_parser("report", help="export a job's timing report")
     add_report_flags(report_parser)
     report_parser.set_defaults(run=report)

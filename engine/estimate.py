@@ -4,8 +4,6 @@ import time
 from dataclasses import dataclass, replace
 from statistics import fmean, median
 
-import numpy as np
-
 from engine.blender import Worker
 from engine.chunks import Chunk, longest_chunk, split
 from engine.job import Job
@@ -50,9 +48,8 @@ def estimate_window(job: Job, chunk: Chunk, worker: Worker, device: str) -> Esti
     spread = bool(costing.first_trials(job, worker, chunk.frames[0]))
     # These happen once for a chunk, however much of it the window is.
     pilots_s = (time.perf_counter() - started) / min(longest_chunk(job.shot), len(job.frames))
-    forced = np.arange(count) == (count - 1 if chunk.shares_last else -1)
     started = time.perf_counter()
-    problem = planning.pose_chunk(job, chunk.frames, costs, spread, forced, device)
+    problem = planning.pose_chunk(job, chunk, costs, spread, device)
     shared_s = probe_s + pilots_s + (time.perf_counter() - started) / count + fill_s + finish_s
     seconds = {"stock": fmean(planning.key_seconds(job, chunk, costs)) + finish_s}
     for quality in QUALITIES:

@@ -88,6 +88,9 @@ def add_shot_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--view-layer", metavar="NAME", help="render this view layer alone")
     add("--camera", metavar="NAME", help="use this camera, whatever the markers say")
+    add("--full-frames", type=frame_list, action="extend", metavar="LIST",
+        help="always render these frames in full")  # fmt: skip
+    add("--full-collection", metavar="NAME", help="always render its objects in full")
     add("--blender", metavar="PATH|VERSION", help="an executable, or an embedded version")
     add("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="for the networks")
     add("--tile", type=whole_number(16, 65536), default=Settings.tile, metavar="PIXELS")
@@ -105,8 +108,12 @@ def add_render_flags(parser: ArgumentParser) -> None:
         help="even, fixed: whole keyframes at an even interval")  # fmt: skip
     add("--features-only", action="store_true", help="ignore the probes' colour")
 
-    add = parser.add_argument
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--retake", type=frame_range, metavar="RANGE", help="redo these frames of a finished job")
+    add("--repair", type=frame_number, metavar="N",
+        help="render this frame of a finished job in full, and refill its neighbours")  # fmt: skip
+
+    add = parser.add_argument
     add("--job", type=Path, metavar="DIR", help="the job's folder (default: in the user's cache)")
     add("--report", type=report_file, metavar="FILE", help="write the timing report")
     add("--time-each-tile", action="store_true", help="render tiles one by one, which is slower")

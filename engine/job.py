@@ -1,5 +1,6 @@
 """The job: a folder that holds a render's settings, probes, plans, tiles and timings."""
 
+import math
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from engine.timesheet import doing
 
 # The records that say that a frame's outputs are written.
 WRITTEN = ("finish", "stock")
+FILL_BYTES = 1500  # of memory, for each pixel of a frame
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Job:
     take: str = ""  # the fingerprint, which tells this take's records from an earlier one's
     retake: frozenset[int] | None = None
     index: int = 0  # of the layer
+    memory: float = math.inf  # bytes, of the machine that began the job
 
     @property
     def layer(self) -> Layer:
@@ -63,6 +66,8 @@ class Job:
 
     @property
     def always_stock(self) -> str | None:
+        if self.shot.width * self.shot.height * FILL_BYTES > self.memory:
+            return "this machine has too little memory to fill frames of this size"
         return self.settings.stock_reason(self.shot, self.layer)
 
     def stock_reason(self, frame: int) -> str | None:

@@ -25,6 +25,7 @@ class Render:
     tracing_s: float  # of those, the time that grows with pixels and samples
     effort: NDArray[np.float32]  # [H, W], each pixel's share of tracing_s
     stamps: dict[str, str]  # what Cycles put in the file's header
+    boxes: list[list[float]]  # of the collection's objects: left, top, right, bottom
 
     def even_samples(self, taken: NDArray[np.float32]) -> float:
         """The count on every pixel that would take as long as these counts, [H, W, 1]."""
@@ -43,9 +44,10 @@ def trace(
     adaptive: tuple[float, int] | None = None,  # a noise threshold, and the fewest samples
     layer: int = 0,  # among the shot's
     stock: bool = False,  # with the scene's own passes and denoising
+    collection: str | None = None,  # to look for
 ) -> Render:
     started, path = time.perf_counter(), worker.exchange / "trace.exr"
-    worker.call(
+    boxes = worker.call(
         "trace",
         frame=frame,
         path=str(path),
@@ -57,6 +59,7 @@ def trace(
         adaptive=adaptive,
         layer=layer,
         stock=stock,
+        collection=collection,
     )
     call_s = time.perf_counter() - started
     passes, header = read_passes(path)
@@ -69,7 +72,8 @@ def trace(
     take = passes.get if stock else passes.pop
     effort = take("Render Time", np.zeros_like(passes["Combined"]))[..., 0] + np.float32(1e-9)
     stamps = {k: str(v) for k, v in header.items() if k.startswith(("cycles.", "cryptomatte/"))}
-    return Render(passes, time.perf_counter() - started, tracing_s, effort / effort.sum(), stamps)
+    seconds = time.perf_counter() - started
+    return Render(passes, seconds, tracing_s, effort / effort.sum(), stamps, boxes)
 
 
 def spread(

@@ -11,11 +11,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import psutil
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from blender_addon.messages import InbetweenError, Layer, Request, Shot
 from engine import claims, timesheet
+from engine.chunks import split
 from engine.files import read_json, write_json
 from engine.job import WRITTEN, Job
 from engine.settings import Settings
@@ -95,8 +97,9 @@ def read_job(folder: Path) -> tuple[Job, str]:
     if not header:
         raise InbetweenError(f"{folder} is not a job's folder, or its job.json is damaged.")
     shot, settings = Shot.from_json(header["shot"]), Settings(**header["settings"])
-    frames = header.get("frames", shot.frames)
-    return Job(folder, settings, shot, frames, header["fingerprint"]), header["request"]["blend"]
+    frames, memory = header.get("frames", shot.frames), header.get("memory", Job.memory)
+    job = Job(folder, settings, shot, frames, header["fingerprint"], memory=memory)
+    return job, header["request"]["blend"]
 
 
 def own_files(folder: Path) -> Iterator[tuple[Path, re.Match[str]]]:
@@ -125,18 +128,25 @@ def sort_out(job: Job, keeps_others: bool) -> None:
             path.unlink()
 
 
-def check_retake(frames: list[int], shot: Shot) -> None:
+def retaken_frames(request: Request, shot: Shot) -> frozenset[int] | None:
+    flag, frames = "--retake", request.retake
+    if request.repair is not None:
+        flag, frames = "--repair", [request.repair]
+    if not frames:
+        return None
     if shot.is_video:
-        raise InbetweenError("--retake cannot change a part of a video: render it all again.")
+        raise InbetweenError(f"{flag} cannot change a part of a video: render it all again.")
     if outside := sorted(set(frames) - set(shot.frames)):
-        raise InbetweenError(f"--retake: the job has no frame {outside[0]}.")
+        raise InbetweenError(f"{flag}: the job has no frame {outside[0]}.")
+    # A new keyframe is felt throughout its chunk.
+    near = (chunk for chunk in split(shot, shot.frames) if request.repair in chunk.own_frames)
+    return frozenset(frames).union(*(chunk.own_frames for chunk in near))
 
 
 @contextmanager
 def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> Iterator[Job]:
     """Resume the job in a folder if it is this one and unfinished; otherwise begin anew."""
-    if request.retake:
-        check_retake(request.retake, shot)
+    retake = retaken_frames(request, shot)
     folder.mkdir(parents=True, exist_ok=True)
     stored_header(folder)  # Refuses a stranger's folder before the lock leaves a file in it.
     try:
@@ -146,8 +156,9 @@ def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> 
     with lock:
         (folder / MARK).touch()
         header, take = stored_header(folder), fingerprint(request, settings, shot)
-        retake = frozenset(request.retake) if request.retake else None
-        job = Job(folder, settings, shot, shot.frames, take, retake)
+        job = Job(
+            folder, settings, shot, shot.frames, take, retake, memory=psutil.virtual_memory().total
+        )
         claims.release(job)
         same = header.get("fingerprint") == take and not header["finished"]
         # A retake follows the plan that made its neighbours, and their records stay in the report.
@@ -170,7 +181,7 @@ def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> 
         sort_out(job, keeps_others)
         (folder / "thumbnails").mkdir(exist_ok=True)
         job = replace(job, frames=claims.unprotected(job))
-        header["frames"] = job.frames
+        header |= {"frames": job.frames, "memory": job.memory}
         write_json(folder / "job.json", header)
         try:
             yield job

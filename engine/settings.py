@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import psutil
-
 from blender_addon.messages import Layer, Shot
 from engine.adaptive import LEAST_MEAN
 
@@ -14,7 +12,6 @@ QUALITIES = {"draft": 38.0, "balanced": 43.0, "final": 48.0}
 FEWEST_SAMPLES = 16
 # A matte comes from its own frame alone, and its edges need this many.
 MATTE_SAMPLES = 32
-FILL_BYTES = 1500  # of memory, for each pixel of a frame
 
 
 @dataclass(frozen=True)
@@ -33,8 +30,6 @@ class Settings:
             return "--budget is 1"
         if layer.samples < fewest:
             return f"the scene has fewer than {fewest} samples"
-        if shot.width * shot.height * FILL_BYTES > psutil.virtual_memory().total:
-            return "this machine has too little memory to fill frames of this size"
         return shot.stock_reason or layer.stock_reason
 
     def probe_samples(self, key_samples: int) -> int:

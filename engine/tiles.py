@@ -44,6 +44,15 @@ class Grid:
         rows = np.add.reduceat(pixels, range(0, self.height, self.tile), 0, np.float64)
         return np.add.reduceat(rows, range(0, self.width, self.tile), 1).ravel()
 
+    def touched(self, boxes: list[list[float]], margin: int) -> NDArray[np.bool_]:  # [tiles]
+        """The tiles that come within a margin of a box: left, top, right, bottom."""
+        found = np.zeros(self.shape, bool)
+        edges = (np.reshape(boxes, (-1, 4)) + margin * np.array([-1, -1, 1, 1])) / self.tile
+        spans = np.floor(edges + np.array([0, 0, 1, 1])).clip(0, max(self.shape)).astype(int)
+        for left, top, right, bottom in np.unique(spans, axis=0):
+            found[top:bottom, left:right] = True
+        return found.ravel()
+
     def single(self, values: ArrayLike) -> list[tuple[Rectangle, int]]:
         """Each tile whose value is not zero."""
         pairs = zip(self.rectangles(), np.ravel(values), strict=True)

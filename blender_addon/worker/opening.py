@@ -111,6 +111,8 @@ def open_scene(request: Request, context: ExitStack) -> Any:
         scene.camera = named(cameras, request.camera, "camera", request)
         for marker in scene.timeline_markers:
             marker.camera = None
+    if request.full_collection is not None:
+        named(bpy.data.collections, request.full_collection, "collection", request)
     if request.output is not None:
         render.filepath = request.output
     if request.file_format is not None:
@@ -120,7 +122,7 @@ def open_scene(request: Request, context: ExitStack) -> Any:
         render.threads = request.threads
     if request.cycles_device is not None:
         set_cycles_device(scene, request.cycles_device)
-    if request.retake is not None:
+    if request.retake is not None or request.repair is not None:
         render.use_overwrite = True
     # `blender -b` ignores this, but the render operator does not.
     render.use_single_layer = False

@@ -59,13 +59,13 @@ class Worker:
             simulations.play(self.context, self.scene, self.shot.frames)
         self.played = True
 
-    def trace(self, layer: int, motion: bool, stock: bool, **arguments: Any) -> None:
+    def trace(self, layer: int, motion: bool, stock: bool, **arguments: Any) -> Any:
         self.play()
         purpose = self.scene.view_layers[self.shot.layers[layer].name], motion, stock
         if self.tracer and self.tracer.purpose != purpose:
             self._stop_tracing()
         self.tracer = self.tracer or Tracer(self.scene, *purpose)
-        self.tracer.trace(**arguments)
+        return self.tracer.trace(**arguments)
 
     def denoise(self, path: str, prefilter: str | None) -> None:
         """Replace the colour, albedo and normal in a .npy file with the denoised colour."""

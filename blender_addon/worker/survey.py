@@ -151,7 +151,7 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
     outputs = output_paths(scene, frames)
     writers = compositor_nodes(scene, "OUTPUT_FILE")
     folders = [literal_folder(scene, node.directory) for node in writers]
-    folders = [str(Path(outputs[0]).parent)] * render.save_output + folders
+    folders = [*dict.fromkeys(str(Path(o).parent) for o in outputs if render.save_output), *folders]
     if not folders:
         raise InbetweenError(f"Scene {scene.name!r} has Output off, and no File Output node.")
     x, y, width, height = rendered_region(scene)
@@ -182,4 +182,6 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
         has_handlers=has_handlers,
         scripts_blocked=bpy.app.autoexec_fail,
         other_scenes=sorted({node.scene.name for node in render_readers(scene)} - {scene.name}),
+        full_frames=sorted(set(frames) & {request.repair, *(request.full_frames or ())}),
+        full_collection=request.full_collection,
     )

@@ -7,6 +7,7 @@ import bpy
 
 from .borrow import borrow
 from .contents import animation_curves, frame_size, rendered_region
+from .coverage import watching
 
 
 class Tracer:
@@ -73,7 +74,9 @@ class Tracer:
         seed: int | None,  # None for the first samples of the full render
         shrink: int,  # divides the frame's size
         adaptive: tuple[float, int] | None,  # a noise threshold, and the fewest samples
-    ) -> None:
+        collection: str | None,
+    ) -> list[list[float]]:
+        """Return the boxes that the collection's objects cover."""
         scene = self.scene
         if scene.frame_current != frame:
             scene.frame_set(frame)
@@ -131,6 +134,8 @@ class Tracer:
                 )
             # With persistent data, Cycles misses a new sample count without this.
             scene.update_tag()
-            bpy.ops.render.render(scene=scene.name)
+            with watching(collection) as boxes:
+                bpy.ops.render.render(scene=scene.name)
             result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
             result.save_render(path, scene=scene)
+        return boxes

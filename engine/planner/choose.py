@@ -61,9 +61,8 @@ def score(problem: Problem, plan: Levels) -> Scored:
 
 
 def whole_frames(problem: Problem, patterns: Levels) -> list[Scored]:
-    _, tiles, levels = problem.costs.tracing.shape
-    patterns = np.where(problem.forced, levels - 1, patterns)
-    return [score(problem, pattern[:, None].repeat(tiles, 1)) for pattern in patterns]
+    key = len(problem.samples) - 1
+    return [score(problem, np.where(problem.forced, key, each[:, None])) for each in patterns]
 
 
 def choose_fixed(problem: Problem, goal: Goal, to_ends: bool = True) -> Scored:

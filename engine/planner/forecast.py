@@ -22,12 +22,6 @@ class Forecast(NamedTuple):
     area: NDArray[np.float64]  # [cells], shares of the frame
     glints: NDArray[np.float32]  # [T, cells], an error that only key tiles mend
 
-    def times(self, gain: NDArray[np.float32]) -> Forecast:  # [T, cells], or less
-        """With the network's errors this many times as large."""
-        own = self.own.copy()
-        own[..., 0] *= gain
-        return self._replace(own=own, mismatch=self.mismatch * gain[..., None])
-
 
 @torch.inference_mode()
 def forecast(
@@ -37,6 +31,7 @@ def forecast(
     grid: Grid,
     graded: bool,
     catcher: bool,
+    gain: float,  # on the network's errors
 ) -> Forecast:
     def tile_of_cells(points: Tensor) -> NDArray[np.int32]:  # [2, h, w] -> [cells]
         column, row = (halve(halve(points)) // grid.tile).int().unbind()
@@ -46,7 +41,7 @@ def forecast(
     for probe in probes:
         digests.append(digest(probe, setting))
         glints.append(glint_error(probe, setting.key_samples, graded).flatten().cpu().numpy())
-        gains.append(error_gain(probe, graded, catcher).flatten().cpu().numpy())
+        gains.append(gain * error_gain(probe, graded, catcher).flatten().cpu().numpy())
     area = Grid(grid.width, grid.height, CELL).areas()
     count, cells = len(digests), len(area)
     own = np.empty((count, cells, 3), np.float32)
@@ -64,4 +59,6 @@ def forecast(
             lands[index, :, stop.index] = tile_of_cells(stop.points)
     # A small glint shows in some probes only.
     lasting = np.array([np.max(glints[max(i - 2, 0) : i + 3], 0) for i in range(count)])
-    return Forecast(own, mismatch, lands, area, lasting).times(np.array(gains))
+    own[..., 0] *= gains
+    mismatch *= np.array(gains)[..., None]
+    return Forecast(own, mismatch, lands, area, lasting)

@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     samples: Floats  # [levels], in probes' worth
     floors: Floats  # [T, cells], the full render's error
     columns: int
-    forced: NDArray[np.bool_]  # [T], frames that must be whole keys
+    forced: NDArray[np.bool_]  # [T, tiles], those that must be key tiles
     # The cells, as frame * cells + cell, whose tracks cross tile n = frame * tiles + tile,
     # are watchers[starts[n] : starts[n + 1]].
     watchers: NDArray[np.int64]
@@ -174,7 +174,7 @@ def improve(
         for frame in range(first, end):
             changed = False
             for tile in range(first_tile, end_tile):
-                if problem.forced[frame]:
+                if problem.forced[frame, tile]:
                     trial[frame, tile] = plan[frame, tile]
                 if trial[frame, tile] == plan[frame, tile]:
                     continue

@@ -32,8 +32,7 @@ def fallbacks(job: Job) -> list[dict[str, Any]]:
     for layer in job.layers:
         for frame in frames:
             if stock_seconds(layer, frame) is not None:
-                reason = layer.always_stock or layer.record("fallback", frame).get("reason")
-                found[job.shot.scene, layer.layer.name, reason].append(frame)
+                found[job.shot.scene, layer.layer.name, layer.stock_reason(frame)].append(frame)
     for scene in job.shot.other_scenes:
         found[scene, None, "the compositor reads it"] = frames
     return [

@@ -47,7 +47,7 @@ def excess(job: Job, chunk: Chunk, device: str) -> float | None:
     if not checks or job.settings.method != "adaptive" or job.settings.features_only:
         return None
     frames = [as_frame(job, read_frame(job, frame, True), device) for frame in chunk.frames]
-    area, measured = Grid(job.grid.width, job.grid.height, CELL).areas(), 0.0
+    area, measured, keyed = Grid(job.grid.width, job.grid.height, CELL).areas(), 0.0, 0.0
     for frame, expected in checks.items():
         index, probe = (
             chunk.frames.index(frame),
@@ -61,6 +61,9 @@ def excess(job: Job, chunk: Chunk, device: str) -> float | None:
             probe, job.shot.graded, job.layer.catcher
         )
         measured += (errors.flatten().cpu().numpy() * area)[expected > 0].sum()
-    # Squared, since an excess is mostly added error, which is the smaller part of what is measured.
-    gain = (measured / sum(expected.sum() for expected in checks.values())) ** 2
+        keys = cell_means(frames[index].key.float())
+        keyed += expected @ keys.flatten().cpu().numpy()
+    total = sum(expected.sum() for expected in checks.values())
+    # On a key tile, an excess is mostly added error, which is the smaller part of what is measured.
+    gain = (measured / total) ** (1 + keyed / total)
     return float(gain) if gain > TOLERANCE * plans[chunk.frames[-1]]["headroom"] else None

@@ -54,16 +54,25 @@ def quality_goal(job: Job, frames: int) -> Goal:
     return Goal(harm=frames * 10 ** (-(QUALITIES[job.settings.quality] + MARGIN_DB) / 10))
 
 
+def forced_tiles(job: Job, chunk: Chunk) -> NDArray[np.bool_]:  # [T, tiles]
+    forced = np.zeros((len(chunk.frames), len(job.grid.areas())), bool)
+    for index, frame in enumerate(chunk.frames):
+        forced[index] = frame in job.shot.full_frames
+        forced[index, job.record("probe", frame).get("forced", [])] = True
+    forced[0] |= chunk.shares_first or job.settings.features_only
+    forced[-1] |= chunk.shares_last or job.settings.features_only
+    return forced
+
+
 def pose_chunk(
     job: Job,
-    frames: list[int],
+    chunk: Chunk,
     costs: Costs,
     spread: bool,
-    forced: NDArray[np.bool_],
     device: str,
     gain: float = 1,  # on the forecast's errors
 ) -> Problem:
-    probes = (as_frame(job, read_frame(job, frame, False), device) for frame in frames)
+    probes = (as_frame(job, read_frame(job, frame, False), device) for frame in chunk.frames)
     expected = forecast(
         load_interval().to(device),
         probes,
@@ -71,13 +80,12 @@ def pose_chunk(
         job.grid,
         job.shot.graded,
         job.layer.catcher,
+        gain,
     )
     samples = np.array(job.worths(spread)) / job.levels[0]
     if job.settings.features_only:
         samples[0] = 0
-    return pose(
-        expected.times(np.array(gain, np.float32)), costs, samples, job.grid.shape[1], forced
-    )
+    return pose(expected, costs, samples, job.grid.shape[1], forced_tiles(job, chunk))
 
 
 def key_seconds(job: Job, chunk: Chunk, costs: Costs) -> Floats:  # [T]
@@ -104,7 +112,8 @@ def like_earlier(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Sc
     earlier = [job.record("plan", frame).get("samples", []) for frame in chunk.frames]
     if not all(earlier):
         return chosen
-    kept = score(problem, np.searchsorted(job.levels, earlier))
+    keys = problem.forced * (len(job.levels) - 1)
+    kept = score(problem, np.maximum(np.searchsorted(job.levels, earlier), keys))
     if kept.harm <= RETAKE_SLACK * chosen.harm:
         return kept
     return score(problem, np.maximum(kept.plan, chosen.plan))
@@ -120,17 +129,13 @@ def plan(
     (costs, exact_denoise), count = measure_costs(job, chunk, worker), len(chunk.frames)
     earlier = job.record("plan", chunk.frames[-1]) if gain else {}
     trials = earlier["trials"] if gain else first_trials(job, worker, chunk.frames[0])
-    forced = np.zeros(count, bool)
-    forced[0] |= chunk.shares_first or settings.features_only
-    forced[-1] |= chunk.shares_last or settings.features_only
-
     key_s = key_seconds(job, chunk, costs)
     had = np.searchsorted(levels, [traced_samples(job, frame) for frame in chunk.frames])
     paid = np.take_along_axis(costs.tracing, had[..., None], 2)
     # A key tile starts afresh, and a reduced one adds to what there is.
     costs.tracing[..., :-1] = (costs.tracing[..., :-1] - paid).clip(0)
     costs.tracing[had == len(levels) - 1] = 0
-    problem = pose_chunk(job, chunk.frames, costs, bool(trials), forced, device, gain or 1)
+    problem = pose_chunk(job, chunk, costs, bool(trials), device, gain or 1)
     goal = quality_goal(job, count)
     if settings.budget is not None:
         own = len(chunk.own_frames)

@@ -5,7 +5,7 @@ from statistics import median
 import numpy as np
 
 from engine.blender import Worker
-from engine.chunks import longest_chunk
+from engine.chunks import Chunk, longest_chunk
 from engine.job import Job
 from engine.planner.choose import choose_fixed
 from engine.planner.search import Costs
@@ -90,7 +90,7 @@ def would_lose(job: Job, probed: list[int], device: str) -> bool:
     if len(probed) == LOOKS[-1]:
         tracing = np.tile(tile_s[:, None] * counts, (len(probed), 1, 1))
         costs = Costs(tracing, visit_s, denoise_s + probe["riders_s"], exact_s + probe["riders_s"])
-        problem = pose_chunk(job, probed, costs, True, np.zeros(len(probed), bool), device)
+        problem = pose_chunk(job, Chunk(probed, False, False), costs, True, device)
         plan = choose_fixed(problem, quality_goal(job, len(probed)), to_ends=False)
         ours_s += plan.seconds / len(probed)
     return bool(ours_s > stock_s)

@@ -16,6 +16,7 @@ from engine.tiles import window
 KEPT_PASSES = {"Combined", "Depth", "Vector", *GUIDES}
 MOTION_PASSES = ("Vector", "Denoising Backward Motion", "Denoising Specular Motion")
 REMEMBERED_FRAMES = 8  # whose noise sets the next one's threshold
+BLUR_MARGIN = 4  # pixels around an object that must be rendered in full
 
 
 def seed(job: Job, offset: int) -> int:
@@ -45,7 +46,8 @@ def denoised_riders(job: Job, worker: Worker, passes: Passes, prefix: str) -> Pa
 def probe(job: Job, worker: Worker, frame: int) -> None:
     started, layer = time.perf_counter(), job.layer
     own_seed = None if job.uses_files_seed else seed(job, 0 if job.same_seed else frame)
-    render = trace(worker, frame, job.levels[0], own_seed, layer=job.index)
+    collection = job.shot.full_collection
+    render = trace(worker, frame, job.levels[0], own_seed, layer=job.index, collection=collection)
     wanted = {*KEPT_PASSES, *layer.passes, *layer.riders}
     passes = {name: pixels for name, pixels in render.passes.items() if name in wanted}
     passes = light.as_parts(passes, layer.riders)
@@ -64,6 +66,7 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
         call_s=max(render.seconds - render.tracing_s, 0),
         denoise_s=seconds - render.seconds - riders_s,
         riders_s=riders_s,
+        forced=np.flatnonzero(job.grid.touched(render.boxes, BLUR_MARGIN)).tolist(),
         tile_s=(job.grid.sums(render.effort) * render.tracing_s).tolist(),
         stamps=render.stamps | {f"cycles.{layer.name}.samples": str(layer.samples)},
     )

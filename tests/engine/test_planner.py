@@ -23,7 +23,9 @@ def problem(change, drift=0, forced=(), call=0.0):
     )
     tracing = np.tile(np.array([0, 4, 32]) / 32 / TILES, (FRAMES, TILES, 1))
     costs = Costs(tracing, call, 0.0, 0.0)
-    return pose(forecast, costs, SAMPLES, TILES, np.isin(range(FRAMES), forced))
+    return pose(
+        forecast, costs, SAMPLES, TILES, np.isin(range(FRAMES), forced)[:, None].repeat(TILES, 1)
+    )
 
 
 def test_still_tiles_get_a_key_and_changing_tiles_get_samples_everywhere():

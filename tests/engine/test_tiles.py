@@ -23,3 +23,13 @@ def test_merging_takes_the_way_with_fewer_rectangles():
     assert Grid(100, 70, 32).merged(np.full(12, 5)) == [((0, 0, 100, 70), 5)]
     assert len(Grid(32, 48, 16).merged([1, 1, 1, 0, 1, 0])) == 2
     assert len(Grid(48, 48, 16).merged([1, 1, 1, 1, 1, 0, 1, 1, 0])) == 2
+
+
+@given(st.lists(st.tuples(*[st.floats(-300, 300)] * 2, *[st.floats(0, 200)] * 2), max_size=4))
+def test_boxes_touch_the_tiles_that_they_overlap(shapes):
+    grid, boxes = Grid(100, 70, 16), [[x, y, x + w, y + h] for x, y, w, h in np.round(shapes, 2)]
+    expected = [
+        any(a - 4 < x + 16 and c + 4 >= x and b - 4 < y + 16 and d + 4 >= y for a, b, c, d in boxes)
+        for x, y, _, _ in grid.rectangles()
+    ]
+    assert grid.touched(boxes, 4).tolist() == expected

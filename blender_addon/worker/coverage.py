@@ -1,0 +1,57 @@
+"""Where in the picture a collection's objects are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+
+from .contents import frame_size, rendered_region
+
+SHAPES = {"MESH", "CURVE", "CURVES", "SURFACE", "META", "FONT", "POINTCLOUD", "VOLUME"}
+
+
+def has_loose_hair(thing: Any) -> bool:
+    """A bounding box leaves out particle hair."""
+    return any(system.settings.render_type == "PATH" for system in thing.particle_systems)
+
+
+def boxes(depsgraph: Any, members: set[Any]) -> list[list[float]]:
+    """Left, top, right and bottom of each, in pixels from the border's top left."""
+    scene = depsgraph.scene_eval
+    render, camera, (width, height) = scene.render, scene.camera, frame_size(scene)
+    left, top, across, down = rendered_region(scene)
+    lens = camera.calc_matrix_camera(
+        depsgraph, x=width, y=height, scale_x=render.pixel_aspect_x, scale_y=render.pixel_aspect_y
+    )
+    view, found = lens @ camera.matrix_world.normalized().inverted(), []
+    flat = camera.type != "CAMERA" or camera.data.type in ("PERSP", "ORTHO")
+    for instance in depsgraph.object_instances:
+        thing, maker = instance.object, instance.parent
+        if thing.type in SHAPES and members & {thing.original, maker and maker.original}:
+            corners = np.column_stack([thing.bound_box, np.ones(8)])
+            x, y, _, depth = np.array(view @ instance.matrix_world) @ corners.T
+            if not flat or has_loose_hair(thing) or depth.min() <= 0 < depth.max():
+                return [[0, 0, across, down]]
+            if depth.min() > 0:
+                x, y = (1 + x / depth) / 2 * width - left, (1 - y / depth) / 2 * height - top
+                found.append([x.min(), y.min(), x.max(), y.max()])
+    return found
+
+
+@contextmanager
+def watching(collection: str | None) -> Iterator[list[list[float]]]:
+    """The boxes that a render in this block sees, at each moment of its motion blur."""
+    found: list[list[float]] = []
+
+    # Only a handler is shown the render's depsgraph, which can differ from the viewport's.
+    def watch(_: Any, depsgraph: Any) -> None:
+        if collection and depsgraph.mode == "RENDER":
+            found.extend(boxes(depsgraph, set(bpy.data.collections[collection].all_objects)))
+
+    bpy.app.handlers.frame_change_post.append(watch)
+    try:
+        yield found
+    finally:
+        bpy.app.handlers.frame_change_post.remove(watch)
