@@ -38,7 +38,7 @@ def longest_chunk(shot: Shot) -> int:
     return min(max(CHUNK_BYTES // frame_bytes, 5), LONGEST_CHUNK)
 
 
-def split(shot: Shot, frames: list[int]) -> list[Chunk]:
+def split(shot: Shot, frames: list[int], longest: int | None = None) -> list[Chunk]:
     """Chunks of even length. None spans a cut or a gap."""
     cameras = dict(zip(shot.frames, shot.cameras, strict=True))
     runs: list[list[int]] = []
@@ -49,7 +49,7 @@ def split(shot: Shot, frames: list[int]) -> list[Chunk]:
     chunks = []
     for run in runs:
         steps = len(run) - 1
-        count = max(-(-steps // (longest_chunk(shot) - 1)), 1)
+        count = max(-(-steps // ((longest or longest_chunk(shot)) - 1)), 1)
         for index in range(count):
             first, last = steps * index // count, steps * (index + 1) // count
             chunks.append(Chunk(run[first : last + 1], index > 0, index < count - 1))

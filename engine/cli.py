@@ -9,6 +9,7 @@ from typing import NoReturn, override
 
 from blender_addon.messages import InbetweenError
 from engine.command import estimate, render, report
+from engine.farm.command import add_commands as add_farm_commands
 from engine.flags import add_render_flags, add_report_flags, add_shot_flags
 
 
@@ -34,6 +35,7 @@ def build_parser() -> Parser:
     report_parser = commands.add_parser("report", help="export a job's timing report")
     add_report_flags(report_parser)
     report_parser.set_defaults(run=report)
+    add_farm_commands(commands)
     for entry in entry_points(group="inbetween.commands"):
         entry.load()(commands)
     return parser

@@ -19,8 +19,9 @@ class Conductor:
     def __init__(self, job: Job, worker: Worker, progress: Progress, device: str) -> None:
         self.job, self.worker, self.progress, self.device = job, worker, progress, device
         self.outputs = dict(zip(job.shot.frames, map(Path, job.shot.outputs), strict=True))
-        self.earlier_s = job.recorded_seconds()
-        self.recovery, self.fallbacks = Recovery(job, worker, progress), Fallbacks(progress, device)
+        self.full_s, self.earlier_s = 0.0, job.recorded_seconds([] if job.task else job.frames)
+        self.recovery = Recovery(job, worker, progress)
+        self.fallbacks = Fallbacks(progress, device, job.frames)
         self.scene_changed = False
 
     def run(self) -> None:
@@ -43,8 +44,11 @@ class Conductor:
             self.expect(chunk, left)
             self.make(chunk)
             left -= len(chunk.own_frames)
-        if job.shot.is_video and any(map(self.is_due, job.frames)):
-            self.write(job.frames)
+        self.write_video()
+
+    def write_video(self) -> None:
+        if self.job.shot.is_video and any(map(self.is_due, self.job.frames)):
+            self.write(self.job.frames)
 
     def expect(self, chunk: Chunk, frames: int) -> None:
         layers = sum(not layer.stock_reason(chunk.frames[-1]) for layer in self.job.layers)
@@ -104,10 +108,13 @@ class Conductor:
                         finishing.whole(layer, self.worker, frame)
             if not job.shot.is_video:
                 self.write([frame])
-        # The next chunk still needs the frame that it shares.
-        job.drop_pixels(chunk.frames[: len(chunk.frames) - chunk.shares_last], ("probe", "tiles"))
+        job.drop_pixels(self.scratch_frames(chunk), ("probe", "tiles"))
         job.drop_pixels([] if job.shot.is_video else own, ("fill",))
         self.full_s += sum(job.full_seconds(f) for f in own if job.own_record("plan", f))
+
+    def scratch_frames(self, chunk: Chunk) -> list[int]:
+        """Whose pixels can go once a chunk is made. The next needs the frame that they share."""
+        return chunk.frames[: len(chunk.frames) - chunk.shares_last]
 
     @staticmethod
     def is_usable(layer: Job, chunk: Chunk, frame: int) -> bool:
@@ -117,15 +124,23 @@ class Conductor:
         keyed = set(layer.record("plan", frame).get("samples", ())) == {layer.layer.samples}
         return keyed and not layer.stock_reason(frame)
 
+    def probe(
+        self, layer: Job, chunk: Chunk, most: int | None = None, may_give_up: bool = False
+    ) -> bool:
+        """Return whether the chunk is still to be interpolated."""
+        for count, frame in enumerate(chunk.frames[:most], 1):
+            if not layer.has_pixels("probe", frame):
+                with self.progress.stage("probe", frame):
+                    tracing.probe(layer, self.worker, frame)
+            if may_give_up and self.fallbacks.gives_up(layer, chunk, count):
+                return False
+        return True
+
     def interpolate(self, layer: Job, chunk: Chunk) -> None:
         progress, frames = self.progress, chunk.own_frames
         planned = planning.is_planned(layer, chunk)
-        for count, frame in enumerate(chunk.frames, 1):
-            if not layer.has_pixels("probe", frame):
-                with progress.stage("probe", frame):
-                    tracing.probe(layer, self.worker, frame)
-            if not planned and self.fallbacks.gives_up(layer, chunk, count):
-                return
+        if not self.probe(layer, chunk, may_give_up=not planned):
+            return
         if not planned:
             self.plan(layer, chunk)
         self.trace_tiles(layer, chunk)

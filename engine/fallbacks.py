@@ -11,11 +11,13 @@ MOST_DOUBLINGS = 3
 
 
 class Fallbacks:
-    def __init__(self, progress: Progress, device: str) -> None:
+    def __init__(self, progress: Progress, device: str, frames: list[int]) -> None:
         self.progress, self.device, self.losses = progress, device, 0
+        self.frames = set(frames)  # that are this run's to decide
 
     def add(self, layers: list[Job], frames: list[int], reason: str) -> None:
-        fresh = [(layer, f) for f in frames for layer in layers if not layer.stock_reason(f)]
+        own = filter(self.frames.__contains__, frames)
+        fresh = [(layer, f) for f in own for layer in layers if not layer.stock_reason(f)]
         for layer, frame in fresh:
             layer.note("fallback", frame, reason=reason)
         if fresh:

@@ -1,7 +1,7 @@
 """Write files so that a reader never finds half of one."""
 
 import json
-import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +11,8 @@ from typing import Any
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Give a path to write to, which takes the place of `path` if the block succeeds."""
-    partial = path.with_name(f".{os.getpid()}-{path.name}")
+    # Not the process's number, which another machine may have too.
+    partial = path.with_name(f".{secrets.randbits(40)}-{path.name}")
     try:
         yield partial
         partial.replace(path)

@@ -4,6 +4,7 @@ import math
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from engine.timesheet import doing
 
 # The records that say that a frame's outputs are written.
 WRITTEN = ("finish", "stock")
+TIMED = ("scout", "probe", "plan", "tiles", "fill", "whole", *WRITTEN)
 FILL_BYTES = 1500  # of memory, for each pixel of a frame
 
 
@@ -32,6 +34,7 @@ class Job:
     retake: frozenset[int] | None = None
     index: int = 0  # of the layer
     memory: float = math.inf  # bytes, of the machine that began the job
+    task: str = ""  # of a farm, that this process runs
 
     @property
     def layer(self) -> Layer:
@@ -115,7 +118,7 @@ class Job:
         if contents is not None:
             with atomic(self.pixels(stage, frame)) as partial:
                 partial.write_bytes(contents)
-            record["file_checksum"] = zlib.crc32(contents)
+            record |= {"file_checksum": zlib.crc32(contents), "file_bytes": len(contents)}
         write_json(self._record_path(stage, frame), record | {"take": self.take})
 
     def forget(self, stage: str, frame: int) -> None:
@@ -132,9 +135,9 @@ class Job:
         """The record of writing a frame's outputs; empty if there is none."""
         return next(filter(None, (self.record(stage, frame) for stage in WRITTEN)), {})
 
-    def recorded_seconds(self) -> float:
-        records = map(read_json, (self.folder / "records").glob("[a-z]*.json"))
-        return float(sum(r.get("seconds", 0) for r in records if r.get("take") == self.take))
+    def recorded_seconds(self, frames: list[int]) -> float:
+        steps = product(self.layers, TIMED, frames)
+        return float(sum(layer.own_record(stage, f).get("seconds", 0) for layer, stage, f in steps))
 
     def full_seconds(self, frame: int) -> float:
         """An estimate of what the frame takes in the full render."""

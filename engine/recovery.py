@@ -17,7 +17,7 @@ class Recovery:
         self.job, self.worker, self.progress = job, worker, progress
         self.crashes: Counter[int] = Counter()
         self.failed: dict[int, Crash] = {}
-        self.log = job.folder / "blender.log"
+        self.log = job.folder / (f"blender.{job.task}.log" if job.task else "blender.log")
 
     def recover(self, crash: Crash, frame: int) -> str | None:
         """Start a new Blender. Return a reason if the frame is now to go the stock way."""

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import psutil
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_cache_path
 
 from blender_addon.messages import InbetweenError, Layer, Request, Shot
@@ -25,7 +26,8 @@ from engine.settings import Settings
 FORMAT_VERSION = 2
 # Empty, so that it marks a job's folder whatever else is damaged.
 MARK = ".inbetween"
-STAGES = "scout|verdict|probe|plan|tiles|fill|whole|finish|stock|fallback|claim"
+JOINING_S = 120  # A thousand tasks may start at once, and each holds the job's lock for a moment.
+STAGES = "scout|verdict|judged|probe|plan|tiles|fill|whole|finish|stock|fallback|claim"
 # With what `atomic` leaves when it is killed.
 OWN_FILE = re.compile(rf"(?P<partial>\.\d+-)?(?P<stage>{STAGES})\.-?\d+(\.\d+)?\.(json|exr|jpg)")
 
@@ -46,14 +48,21 @@ def layout(settings: Settings, shot: Shot) -> list[Any]:
     return [shot.width, shot.height, settings.tile, levels]
 
 
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def build() -> list[str]:
+    """What tells one install's frames from another's."""
+    weights = sorted(Path(__file__).with_name("networks").glob("*.safetensors"))
+    return [version("inbetween"), *map(digest, weights)]
+
+
 def fingerprint(request: Request, settings: Settings, shot: Shot) -> str:
     """Changes whenever the frames could."""
-    weights = sorted(Path(__file__).with_name("networks").glob("*.safetensors"))
-    contents = []
-    for path in Path(request.blend), *map(Path, request.scripts), *weights:
-        with path.open("rb") as file:
-            contents.append(hashlib.file_digest(file, "sha256").hexdigest())
-    facts = [version("inbetween"), FORMAT_VERSION, contents, dependency_dates(shot)]
+    contents = [digest(Path(path)) for path in (request.blend, *request.scripts)]
+    facts = [build(), FORMAT_VERSION, contents, dependency_dates(shot)]
     facts += [asdict(request), asdict(settings), asdict(shot), layout(settings, shot)]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
 
@@ -88,14 +97,19 @@ def stored_header(folder: Path) -> dict[str, Any]:
     return migrated(header)
 
 
-def read_job(folder: Path) -> tuple[Job, str]:
-    """A job as it stands, and its .blend. Nothing is locked or changed, so it may be running."""
+def read_header(folder: Path) -> dict[str, Any]:
     try:
         header = stored_header(folder)
     except FileNotFoundError, NotADirectoryError, StrangersFolder:
         header = {}
     if not header:
         raise InbetweenError(f"{folder} is not a job's folder, or its job.json is damaged.")
+    return header
+
+
+def read_job(folder: Path) -> tuple[Job, str]:
+    """A job as it stands, and its .blend. Nothing is locked or changed, so it may be running."""
+    header = read_header(folder)
     shot, settings = Shot.from_json(header["shot"]), Settings(**header["settings"])
     frames, memory = header.get("frames", shot.frames), header.get("memory", Job.memory)
     job = Job(folder, settings, shot, frames, header["fingerprint"], memory=memory)
@@ -128,6 +142,14 @@ def sort_out(job: Job, keeps_others: bool) -> None:
             path.unlink()
 
 
+def drop_damaged(job: Job, frames: list[int], stages: tuple[str, ...]) -> None:
+    for layer, frame, stage in product(job.layers, frames, stages):
+        path, record = layer.pixels(stage, frame), layer.own_record(stage, frame)
+        with suppress(FileNotFoundError):
+            if zlib.crc32(path.read_bytes()) != record.get("file_checksum"):
+                path.unlink()
+
+
 def retaken_frames(request: Request, shot: Shot) -> frozenset[int] | None:
     flag, frames = "--retake", request.retake
     if request.repair is not None:
@@ -143,17 +165,47 @@ def retaken_frames(request: Request, shot: Shot) -> frozenset[int] | None:
     return frozenset(frames).union(*(chunk.own_frames for chunk in near))
 
 
+def task_lock(folder: Path, name: str) -> BaseFileLock:
+    return FileLock(folder / ".tasks" / name, is_singleton=True)
+
+
 @contextmanager
-def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> Iterator[Job]:
+def locked(folder: Path, patience_s: float) -> Iterator[None]:
+    try:
+        with FileLock(folder / ".lock", timeout=patience_s):
+            yield
+    except Timeout:
+        raise InbetweenError(f"Another run is using the job {folder}.") from None
+
+
+@contextmanager
+def join_job(folder: Path, task: str) -> Iterator[tuple[Job, dict[str, Any]]]:
+    """Open a farm's job beside its other tasks. A twin of this one is waited for."""
+    read_header(folder)  # before a lock leaves a file in it
+    with task_lock(folder, task):
+        # From here on, `open_job` sees the task's lock and keeps out.
+        with locked(folder, JOINING_S):
+            header, (job, _) = read_header(folder), read_job(folder)
+        if not header.get("farm"):
+            raise InbetweenError(f"{folder} is not a farm's job: export it with `inbetween farm`.")
+        yield replace(job, task=task), header
+
+
+@contextmanager
+def open_job(
+    folder: Path,
+    request: Request,
+    settings: Settings,
+    shot: Shot,
+    farm: dict[str, Any] | None = None,  # orders for the tasks that will do the work
+) -> Iterator[Job]:
     """Resume the job in a folder if it is this one and unfinished; otherwise begin anew."""
     retake = retaken_frames(request, shot)
     folder.mkdir(parents=True, exist_ok=True)
     stored_header(folder)  # Refuses a stranger's folder before the lock leaves a file in it.
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InbetweenError(f"Another run is using the job {folder}.") from None
-    with lock:
+    with locked(folder, 0):
+        for path in folder.glob(".tasks/*"):
+            task_lock(folder, path.name).acquire(blocking=False).lock.release()
         (folder / MARK).touch()
         header, take = stored_header(folder), fingerprint(request, settings, shot)
         job = Job(
@@ -169,7 +221,8 @@ def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> 
             # A finished job may have this very fingerprint, so no record passes for its own.
             sort_out(replace(job, take="none"), keeps_others)
             if not keeps_others:
-                (folder / timesheet.NAME).unlink(missing_ok=True)
+                for path in folder / timesheet.NAME, *timesheet.task_sheets(folder):
+                    path.unlink(missing_ok=True)
                 for path, _ in own_files(folder / "thumbnails"):
                     path.unlink()
             for frame in retake or ():
@@ -181,10 +234,10 @@ def open_job(folder: Path, request: Request, settings: Settings, shot: Shot) -> 
         sort_out(job, keeps_others)
         (folder / "thumbnails").mkdir(exist_ok=True)
         job = replace(job, frames=claims.unprotected(job))
-        header |= {"frames": job.frames, "memory": job.memory}
+        header |= {"frames": job.frames, "memory": job.memory, "build": build(), "farm": farm}
         write_json(folder / "job.json", header)
         try:
             yield job
         finally:
             claims.release(job)
-        write_json(folder / "job.json", header | {"finished": True})
+        write_json(folder / "job.json", header | {"finished": not farm})

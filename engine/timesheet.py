@@ -12,7 +12,9 @@ import psutil
 
 import engine
 
-NAME = "times.jsonl"
+type Run = tuple[dict[str, Any], list[dict[str, Any]]]  # its machine and its laps
+
+NAME, TASK_NAME = "times.jsonl", "times.{}.jsonl"
 # What a stage's seconds go to, when they go to nothing else.
 MAIN_WORK = {"plan": "planning", "fill": "filling", "finish": "compositing", "stock": "stock"}
 ACTIVITIES = ("loading", "tracing", "denoising", "io", *MAIN_WORK.values(), "other")
@@ -40,8 +42,10 @@ def cpu_seconds() -> float:
 class Timesheet:
     """Each lap is added to the job's file at once, so a stopped run keeps its times."""
 
-    def __init__(self, folder: Path, machine: dict[str, Any]) -> None:
-        self.path, self.wall, self.cpu = folder / NAME, engine.STARTED, 0.0
+    def __init__(self, folder: Path, machine: dict[str, Any], task: str = "") -> None:
+        # Shared storage may mix up what several machines append to one file.
+        self.path = folder / (TASK_NAME.format(task) if task else NAME)
+        self.wall, self.cpu = engine.STARTED, 0.0
         self._add({"machine": machine})
         self.lap("start", None)
 
@@ -67,11 +71,10 @@ class Timesheet:
         return seconds
 
 
-def read_runs(folder: Path) -> list[tuple[dict[str, Any], list[dict[str, Any]]]]:
-    """Each run's machine and laps."""
-    runs: list[tuple[dict[str, Any], list[dict[str, Any]]]] = []
+def read_sheet(path: Path) -> list[Run]:
+    runs: list[Run] = []
     with suppress(FileNotFoundError):
-        for text in (folder / NAME).read_bytes().splitlines():
+        for text in path.read_bytes().splitlines():
             with suppress(ValueError, IndexError):  # a line that is damaged, or being written
                 line = json.loads(text)
                 if "machine" in line:
@@ -79,3 +82,14 @@ def read_runs(folder: Path) -> list[tuple[dict[str, Any], list[dict[str, Any]]]]
                 else:
                     runs[-1][1].append(line)
     return runs
+
+
+def task_sheets(folder: Path) -> list[Path]:
+    return sorted(folder.glob(TASK_NAME.format("*")))
+
+
+def read_runs(folder: Path) -> list[Run]:
+    """A farm's tasks together count as one run."""
+    tasks = [run for path in task_sheets(folder) for run in read_sheet(path)]
+    farm = [(tasks[0][0], [lap for _, laps in tasks for lap in laps])] if tasks else []
+    return farm + read_sheet(folder / NAME)

@@ -34,10 +34,10 @@ def main() -> None:
                 job.note(stage, frame, seconds=1, tile_s=seconds, merged=[True] * tiles)
                 timesheet.lap(stage, frame)
         for suffix in WRITERS:
-            started, path = time.process_time(), folder / f"report{suffix}"
+            started, path = time.perf_counter(), folder / f"report{suffix}"
             export(job, blend, path)
-            taken = time.process_time() - started
-            print(f"{suffix}: {path.stat().st_size / 1e6:.1f} MB in {taken:.1f} CPU seconds")
+            taken = time.perf_counter() - started
+            print(f"{suffix}: {path.stat().st_size / 1e6:.1f} MB in {taken:.1f} s")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,8 @@ def write(job: Job, worker: Worker, frames: list[int], stock: bool) -> bool:
     """Write one frame or a whole video. Return whether a render handler changed the scene."""
     started = time.perf_counter()
     files = None if stock else [filled_file(each, frame) for frame in frames for each in job.layers]
-    done = worker.call("write", frames=frames, folder=str(job.folder / ".outputs"), files=files)
+    folder = job.folder / f".outputs{job.task and '.'}{job.task}"
+    done = worker.call("write", frames=frames, folder=str(folder), files=files)
     seconds = (time.perf_counter() - started) / len(frames)
     for frame in frames:
         # A video's list would be as long as the shot, in each frame's record.

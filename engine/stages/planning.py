@@ -107,6 +107,12 @@ def is_planned(job: Job, chunk: Chunk) -> bool:
     return all(job.own_record("plan", frame).get("chunk") == span for frame in chunk.own_frames)
 
 
+def plan_keyframe(job: Job, frame: int) -> None:
+    """For a frame that two chunks share, before either has its plan."""
+    if not job.own_record("plan", frame):
+        job.note("plan", frame, samples=[job.layer.samples] * len(job.grid.areas()))
+
+
 def like_earlier(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Scored:
     """The plan for a retake. With the earlier one, what did not change comes out as it was."""
     earlier = [job.record("plan", frame).get("samples", []) for frame in chunk.frames]

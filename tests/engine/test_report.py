@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 from engine.timesheet import ACTIVITIES
@@ -63,6 +64,8 @@ def test_the_csv_has_a_row_for_each_tile_and_no_formula(done):
     with (done.folder / "new/tiles.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file, quoting=csv.QUOTE_STRINGS))
     assert rows == [tile | {"view_layer": f"'{LAYER}"} for tile in done.report["tiles"]]
+    table, tiles = pd.read_csv(done.folder / "new/tiles.csv"), pd.DataFrame(done.report["tiles"])
+    pd.testing.assert_frame_equal(table, tiles.assign(view_layer=f"'{LAYER}"))
 
 
 def test_a_stopped_and_damaged_job_reports_what_it_has(done):

@@ -1,0 +1,1 @@
+"""Run a job as tasks under a farm's own scheduler."""
