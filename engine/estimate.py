@@ -8,11 +8,13 @@ from engine.blender import Worker
 from engine.chunks import Chunk, longest_chunk, split
 from engine.job import Job
 from engine.planner.choose import choose_adaptive
+from engine.planner.search import pose
+from engine.planner.stretch import stand_ins, stretched
 from engine.settings import QUALITIES
 from engine.stages import costing, planning, scouting, tracing
 
-PROBE_SHARE = 0.015  # of the stock time; starting, pilots and plans take about as much again
-FEWEST_PROBES, MOST_WINDOWS = 6, 8
+PROBE_SHARE = 0.01  # of the stock time; pilots, rehearsals and plans take about twice as much
+WINDOW, MOST_WINDOWS = 5, 12  # frames in a row that are probed, and such rows
 
 
 @dataclass(frozen=True)
@@ -24,46 +26,47 @@ class Estimate:
     reason: str | None = None  # why it would get the full render
 
 
-def windows(job: Job, probes: int) -> list[Chunk]:
-    """Whole chunks from along the shot, or the middle of one, with about this many frames."""
+def sample_chunks(job: Job, count: int) -> list[Chunk]:
+    """Up to this many, from along the shot."""
     chunks = split(job.shot, job.frames)
-    count = min(max(probes // longest_chunk(job.shot), 1), MOST_WINDOWS, len(chunks))
-    found = []
-    for place in range(count):
-        chunk = chunks[(2 * place + 1) * len(chunks) // (2 * count)]
-        spare = max(len(chunk.frames) - probes, 0)
-        frames = chunk.frames[spare // 2 :][:probes]
-        found.append(Chunk(frames, False, chunk.shares_last and not spare))
-    return found
+    count = min(max(count, 1), MOST_WINDOWS, len(chunks))
+    return [chunks[(2 * place + 1) * len(chunks) // (2 * count)] for place in range(count)]
 
 
-def estimate_window(job: Job, chunk: Chunk, worker: Worker, device: str) -> Estimate:
-    for frame in chunk.frames:
+def estimate_chunk(job: Job, chunk: Chunk, worker: Worker, device: str) -> Estimate:
+    """From the window of frames in its middle."""
+    count, own = len(chunk.frames), len(chunk.own_frames)
+    window = Chunk(chunk.frames[max(count - WINDOW, 0) // 2 :][:WINDOW], False, False)
+    for frame in window.frames:
         tracing.probe(job, worker, frame)
-    probes, count = [job.record("probe", frame) for frame in chunk.frames], len(chunk.frames)
-    probe_s = median(probe["seconds"] for probe in probes)
-    fill_s, finish_s = costing.rehearse(job, chunk, worker, device)
+    probe_s = median(job.record("probe", frame)["seconds"] for frame in window.frames)
+    fill_s, finish_s = costing.rehearse(job, window, worker, device)
     started = time.perf_counter()
-    costs, _ = costing.measure_costs(job, chunk, worker)
-    spread = bool(costing.first_trials(job, worker, chunk.frames[0]))
-    # These happen once for a chunk, however much of it the window is.
-    pilots_s = (time.perf_counter() - started) / min(longest_chunk(job.shot), len(job.frames))
-    started = time.perf_counter()
-    problem = planning.pose_chunk(job, chunk, costs, spread, device)
-    shared_s = probe_s + pilots_s + (time.perf_counter() - started) / count + fill_s + finish_s
-    seconds = {"stock": fmean(planning.key_seconds(job, chunk, costs)) + finish_s}
+    costs, _ = costing.measure_costs(job, window, worker)
+    spread = bool(costing.first_trials(job, worker, window.frames[0]))
+    piloted = time.perf_counter()
+    part = planning.pose_chunk(job, window, costs, spread, device)
+    plan_s = (piloted - started) / own + (time.perf_counter() - piloted) / len(window.frames)
+    seconds = {"stock": fmean(planning.key_seconds(job, window, costs)) + finish_s}
+
+    like = stand_ins(len(window.frames), count)
+    probed, costs = [window.frames[i] for i in like], costs._replace(tracing=costs.tracing[like])
+    costs.tracing[: chunk.shares_first] = 0  # The chunk before pays for it.
+    forced = planning.forced_tiles(job, chunk, probed)
+    problem = pose(stretched(part.forecast, count), costs, part.samples, part.columns, forced)
+    tiles_s = 0.0
     for quality in QUALITIES:
         # With this job's probes: where a quality has richer ones, its reduced tiles need less.
         other = replace(job, settings=replace(job.settings, quality=quality))
         plan = choose_adaptive(problem, planning.quality_goal(other, count))
-        plan = planning.with_bargains(other, chunk, problem, plan)
-        seconds[quality] = shared_s + plan.seconds / count
+        tiles_s = max(planning.with_bargains(other, probed, problem, plan).seconds / own, tiles_s)
+        seconds[quality] = probe_s + plan_s + tiles_s + fill_s + finish_s
     # Each frame of a chunk has a probe, tiles and a fill, and a video keeps every fill.
-    probe_bytes = job.pixels("probe", chunk.frames[0]).stat().st_size
+    probe_bytes = job.pixels("probe", window.frames[0]).stat().st_size
     fill_bytes = 16 * job.shot.width * job.shot.height * (1 + len(job.layer.passes))
     held = min(longest_chunk(job.shot), len(job.frames))
     fills = len(job.frames) if job.shot.is_video else held
-    job.drop_pixels(chunk.frames, ("probe",))
+    job.drop_pixels(window.frames, ("probe",))
     return Estimate(seconds, 2.3 * probe_bytes * held + fill_bytes * fills)
 
 
@@ -79,7 +82,7 @@ def estimate_layer(job: Job, worker: Worker, device: str) -> Estimate:
     if reason:
         return Estimate(dict.fromkeys(["stock", *QUALITIES], stock_s), 0, reason)
     probe_s = visit_s + sampling_s * job.levels[0] / scout["samples"]
-    probes = max(round(PROBE_SHARE * stock_s * len(job.frames) / probe_s), FEWEST_PROBES)
-    found = [estimate_window(job, chunk, worker, device) for chunk in windows(job, probes)]
+    chunks = sample_chunks(job, round(PROBE_SHARE * stock_s * len(job.frames) / probe_s / WINDOW))
+    found = [estimate_chunk(job, chunk, worker, device) for chunk in chunks]
     seconds = {name: fmean(each.seconds[name] for each in found) for name in found[0].seconds}
     return Estimate(seconds, max(each.scratch for each in found))

@@ -47,8 +47,9 @@ def farm(flags: Namespace) -> None:
         )
     if (most := longest_chunk(shot) - 1) < (flags.chunk or 0):
         said.append(f"A chunk of this shot has at most {most} frames, not {flags.chunk}.")
+    longest = min(flags.chunk or most, most) + 1
     orders = {
-        "longest_chunk": min(flags.chunk or most, most) + 1,
+        "longest_chunk": longest,
         "report": flags.report and str(flags.report.absolute()),
     } | {name: getattr(flags, name) for name in ("blender", "device", "progress")}
     folder = (flags.job or flags.to.with_name(f"{flags.to.name}.job")).absolute()
@@ -56,7 +57,7 @@ def farm(flags: Namespace) -> None:
         said += notices(job)
     if not job.frames:
         raise InbetweenError("Every frame exists already, and the scene's Overwrite is off.")
-    tasks = graph(split(shot, job.frames, orders["longest_chunk"]))
+    tasks = graph(split(shot, job.frames, longest))
     command = Path(sysconfig.get_path("scripts"), "inbetween")
     flags.to.parent.mkdir(parents=True, exist_ok=True)
     with atomic(flags.to) as partial:

@@ -54,11 +54,12 @@ def quality_goal(job: Job, frames: int) -> Goal:
     return Goal(harm=frames * 10 ** (-(QUALITIES[job.settings.quality] + MARGIN_DB) / 10))
 
 
-def forced_tiles(job: Job, chunk: Chunk) -> NDArray[np.bool_]:  # [T, tiles]
+def forced_tiles(job: Job, chunk: Chunk, probed: list[int]) -> NDArray[np.bool_]:  # [T, tiles]
+    """`probed` has, for each frame, the one whose probe speaks for it."""
     forced = np.zeros((len(chunk.frames), len(job.grid.areas())), bool)
     for index, frame in enumerate(chunk.frames):
         forced[index] = frame in job.shot.full_frames
-        forced[index, job.record("probe", frame).get("forced", [])] = True
+        forced[index, job.record("probe", probed[index]).get("forced", [])] = True
     forced[0] |= chunk.shares_first or job.settings.features_only
     forced[-1] |= chunk.shares_last or job.settings.features_only
     return forced
@@ -85,7 +86,8 @@ def pose_chunk(
     samples = np.array(job.worths(spread)) / job.levels[0]
     if job.settings.features_only:
         samples[0] = 0
-    return pose(expected, costs, samples, job.grid.shape[1], forced_tiles(job, chunk))
+    forced = forced_tiles(job, chunk, chunk.frames)
+    return pose(expected, costs, samples, job.grid.shape[1], forced)
 
 
 def key_seconds(job: Job, chunk: Chunk, costs: Costs) -> Floats:  # [T]
@@ -95,10 +97,10 @@ def key_seconds(job: Job, chunk: Chunk, costs: Costs) -> Floats:  # [T]
     return np.asarray(costs.tracing[..., -1].sum(1) + costs.call + denoise_s)
 
 
-def with_bargains(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Scored:
+def with_bargains(job: Job, probed: list[int], problem: Problem, chosen: Scored) -> Scored:
     if job.settings.budget is not None or job.settings.quality == "draft":
         return chosen
-    probes_s = sum(job.record("probe", frame)["seconds"] for frame in chunk.frames)
+    probes_s = sum(job.record("probe", frame)["seconds"] for frame in probed)
     return take_bargains(problem, chosen, probes_s)
 
 
@@ -153,7 +155,7 @@ def plan(
         chosen = choose_fixed(problem, goal, to_ends=settings.method == "fixed")
     else:
         chosen = choose_adaptive(problem, goal, time.perf_counter)
-        chosen = chosen if gain else with_bargains(job, chunk, problem, chosen)
+        chosen = chosen if gain else with_bargains(job, chunk.frames, problem, chosen)
 
     # A budget that the search itself used up is overspent too.
     late = chosen.seconds + time.perf_counter() - searching - goal.seconds
