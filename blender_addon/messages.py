@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, Self
 
@@ -35,6 +36,11 @@ class Request:
     repair: int | None = None
     full_frames: list[int] | None = None
     full_collection: str | None = None
+    snapshot: bool = (
+        False  # whether the file is an autosave, which stands for the file that it is of
+    )
+    host: str | None = None  # a hash of the scene, if the Blender has it open already
+    aside: str | None = None  # a folder that takes every output, as images
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ def send(stream: IO[bytes], message: dict[str, Any]) -> None:
     stream.flush()
 
 
-def receive(stream: IO[bytes]) -> dict[str, Any] | None:
+def receive(stream: Iterable[bytes]) -> dict[str, Any] | None:
     """Return the next message, or None once the other process has gone."""
     for line in stream:
         _, mark, text = line.partition(MARK)

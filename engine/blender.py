@@ -6,15 +6,20 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
+from _thread import interrupt_main
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from queue import SimpleQueue
+from typing import Any, Self, override
 
 import psutil
 
 import blender_addon
+from blender_addon.listening import listen
 from blender_addon.messages import InbetweenError, Request, Shot, check_room, receive, send
 from engine.embedded import declared, embedded_python
 
@@ -35,15 +40,24 @@ def check_version(version: str, source: str) -> None:
         )
 
 
-def find_blender(choice: str | None) -> list[str]:
-    """The start of a command that runs a Python file in the chosen Blender."""
+def is_version(choice: str) -> bool:
+    return bool(re.fullmatch(r"\d+(\.\d+){1,2}", choice))
+
+
+def choose_blender(choice: str | None) -> tuple[str, str]:
+    """The choice as the user gave it, and its value: a program or a version."""
     choices = {
         "--blender ": choice,
         "INBETWEEN_BLENDER=": os.environ.get("INBETWEEN_BLENDER"),
         "": shutil.which("blender") or declared()[0],
     }
-    source, choice = next((origin + value, value) for origin, value in choices.items() if value)
-    if re.fullmatch(r"\d+(\.\d+){1,2}", choice):
+    return next((origin + value, value) for origin, value in choices.items() if value)
+
+
+def find_blender(choice: str | None) -> list[str]:
+    """The start of a command that runs a Python file in the chosen Blender."""
+    source, choice = choose_blender(choice)
+    if is_version(choice):
         check_version(choice, source)
         # -I: the engine's PYTHONPATH is for another Python.
         return [str(embedded_python(choice)), "-I"]
@@ -133,22 +147,29 @@ class Worker:
         self.log.seek(0)
         return self.log.read().decode(errors="replace")
 
-    def ask(self, name: str, **arguments: Any) -> None:
+    def _send(self, call: dict[str, Any]) -> None:
         assert self.process.stdin
-        # If Blender has gone, `answer` says why.
-        with suppress(BrokenPipeError):
-            send(self.process.stdin, {"name": name, "arguments": arguments})
+        send(self.process.stdin, call)
 
-    def answer(self) -> Any:
+    def _receive(self) -> dict[str, Any]:
         assert self.process.stdout
         reply = receive(self.process.stdout)
         if reply is None:
             status = self.process.wait()
             raise explain_exit(self.printed(), status)
+        return reply
+
+    def ask(self, name: str, **arguments: Any) -> None:
+        # If Blender has gone, `answer` says why.
+        with suppress(BrokenPipeError):
+            self._send({"name": name, "arguments": arguments})
+
+    def answer(self) -> Any:
+        reply = self._receive()
         if "error" in reply:
             raise InbetweenError(reply["error"])
+        check_room(str(self.exchange))
         if "fault" in reply:
-            check_room(str(self.exchange))
             # Another try would only spend the frame's chances.
             kind = InbetweenError if os.strerror(errno.ENOSPC) in reply["fault"] else Crash
             raise kind(f"Blender failed: {reply['fault']}")
@@ -168,3 +189,34 @@ class Worker:
     def open(self, request: Request) -> Shot:
         self.begin_opening(request)
         return self.opened()
+
+
+@cache
+def hosts_replies() -> SimpleQueue[dict[str, Any] | None]:
+    return listen(at_end=interrupt_main)
+
+
+class Host(Worker):
+    """The Blender that started this command, on its standard input and output."""
+
+    def __init__(self) -> None:
+        super().__init__([])
+
+    @override
+    def _start(self) -> None:
+        self.replies = hosts_replies()
+
+    @override
+    def _stop(self) -> None:
+        """It outlives the command."""
+
+    @override
+    def _send(self, call: dict[str, Any]) -> None:
+        sys.stdout.flush()
+        send(sys.stdout.buffer, call)
+
+    @override
+    def _receive(self) -> dict[str, Any]:
+        if (reply := self.replies.get()) is None:
+            raise KeyboardInterrupt
+        return reply

@@ -9,8 +9,27 @@ from typing import NoReturn, override
 
 from blender_addon.messages import InbetweenError
 from engine.command import estimate, render, report
+from engine.doctor import doctor
 from engine.farm.command import add_commands as add_farm_commands
-from engine.flags import add_render_flags, add_report_flags, add_shot_flags
+from engine.flags import (
+    add_machine_flags,
+    add_render_flags,
+    add_report_flags,
+    add_shot_flags,
+    add_test_range_flags,
+)
+from engine.progress import tell
+from engine.trial import test_range
+
+# A farm stops a task with SIGTERM; a shell's background job starts with SIGINT ignored.
+STOPS = signal.SIGINT, signal.SIGTERM
+COMMANDS = {
+    "render": (render, add_render_flags, "render an animation"),
+    "estimate": (estimate, add_shot_flags, "foresee a render's time"),
+    "test-range": (test_range, add_test_range_flags, "render aside, and the worst frame in full"),
+    "report": (report, add_report_flags, "export a job's timing report"),
+    "doctor": (doctor, add_machine_flags, "show what a render would use, and what is missing"),
+}
 
 
 class Parser(ArgumentParser):
@@ -24,30 +43,30 @@ def build_parser() -> Parser:
     parser = Parser(prog="inbetween", description="Render Cycles animations faster.")
     parser.add_argument("--version", action="version", version=version("inbetween"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    render_parser = commands.add_parser("render", help="render an animation", allow_abbrev=False)
-    add_render_flags(render_parser)
-    render_parser.set_defaults(run=render)
-    estimate_parser = commands.add_parser(
-        "estimate", help="foresee a render's time", allow_abbrev=False
-    )
-    add_shot_flags(estimate_parser)
-    estimate_parser.set_defaults(run=estimate, retake=None, repair=None)
-    report_parser = commands.add_parser("report", help="export a job's timing report")
-    add_report_flags(report_parser)
-    report_parser.set_defaults(run=report)
+    for name, (run, add_flags, purpose) in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, allow_abbrev=False)
+        add_flags(command)
+        command.set_defaults(run=run)
     add_farm_commands(commands)
     for entry in entry_points(group="inbetween.commands"):
         entry.load()(commands)
     return parser
 
 
+def stop(*_: object) -> NoReturn:
+    # A second signal, or the end of a host, must not cut the clearing up short.
+    for number in STOPS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     flags = build_parser().parse_args()
-    # A farm stops a task with SIGTERM; a shell's background job starts with SIGINT ignored.
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.default_int_handler)
+    for number in STOPS:
+        signal.signal(number, stop)
     try:
         flags.run(flags)
+        tell(vars(flags).get("progress", "text"), "", finished=True)
         gc.freeze()  # Collecting torch's and numba's objects would add most of a second.
     except (InbetweenError, OSError) as error:
         sys.exit(f"inbetween: {error}")

@@ -4,6 +4,7 @@ import platform
 import tempfile
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import pairwise
@@ -15,14 +16,15 @@ from tqdm import tqdm
 
 import engine
 from blender_addon.messages import InbetweenError, Request, Shot
-from engine.blender import Worker, find_blender
+from engine.blender import Host, Worker, find_blender
 from engine.flags import pick
 from engine.job import Job
-from engine.progress import Progress
+from engine.progress import Progress, tell
 from engine.report.build import estimated_full_seconds, whole_job_reason, written_frames
 from engine.report.export import export
 from engine.resuming import default_folder, open_job, read_job
 from engine.settings import QUALITIES, Settings
+from engine.tally import Tally
 from engine.timesheet import Timesheet
 
 LEAST_GAIN = 1.1  # that an estimate can tell from none
@@ -111,9 +113,16 @@ def summary(job: Job, wall_s: float, resumed: bool) -> str:
     )
 
 
-def render(flags: Namespace) -> None:
+def start_worker(flags: Namespace) -> Worker:
+    if flags.host and flags.blender:
+        raise InbetweenError("--blender has no use here: the running Blender renders.")
+    return Host() if flags.host else Worker(find_blender(flags.blender))
+
+
+def run_job(flags: Namespace, quiet: bool = False) -> tuple[Job, str]:
+    """Return the finished job, and its summary."""
     request, settings = pick(Request, flags), pick(Settings, flags)
-    with Worker(find_blender(flags.blender)) as worker:
+    with start_worker(flags) as worker:
         worker.begin_opening(request)
         device = choose_device(flags.device, request.threads)
         from engine.conductor import Conductor
@@ -122,8 +131,9 @@ def render(flags: Namespace) -> None:
         check_outputs(worker, shot, flags.report)
         folder = flags.job.absolute() if flags.job else default_folder(request, shot)
         with open_job(folder, request, settings, shot) as job:
-            progress = Progress(flags.progress, Timesheet(folder, machine(device)))
-            for notice in worker.call("notices") + notices(job):
+            tally = Tally(job, flags.previews)
+            progress = Progress(flags.progress, Timesheet(folder, machine(device)), tally)
+            for notice in [] if quiet else worker.call("notices") + notices(job):
                 progress.say(notice)
             conductor = Conductor(job, worker, progress, device)
             with progress.bar:
@@ -131,12 +141,17 @@ def render(flags: Namespace) -> None:
             progress.lap("other", None)
             if flags.report:
                 export(job, request.blend, flags.report)
-            progress.say(summary(job, progress.elapsed, resumed=conductor.earlier_s > 0))
+            return job, summary(job, progress.elapsed, resumed=conductor.earlier_s > 0)
+
+
+def render(flags: Namespace) -> None:
+    job, text = run_job(flags)
+    tell(flags.progress, text, message=text, frames_written=len(written_frames(job)))
 
 
 def estimate(flags: Namespace) -> None:
     request, settings = pick(Request, flags), Settings(tile=flags.tile)
-    with Worker(find_blender(flags.blender)) as worker:
+    with start_worker(flags) as worker:
         worker.begin_opening(request)
         device = choose_device(flags.device, request.threads)
         from engine.estimate import estimate_layer
@@ -151,15 +166,27 @@ def estimate(flags: Namespace) -> None:
         name: start_s + len(shot.frames) * sum(layer.seconds[name] for layer in layers)
         for name in ("stock", *QUALITIES)
     }
-    print(f"Estimates for {len(shot.frames)} frames:")
-    for name, expected in seconds.items():
-        gain = seconds["stock"] / expected
-        remark = "" if name == "stock" else f"{gain:.1f}x" if gain > LEAST_GAIN else "no gain"
-        print(f"{name:10}{tqdm.format_interval(expected):>10}  {remark}".rstrip())
-    print(f"Scratch disk: {tqdm.format_sizeof(sum(layer.scratch for layer in layers), 'B')}")
-    if seconds["stock"] / seconds[settings.quality] <= LEAST_GAIN:
-        reason = layers[0].reason or "it needs nearly all its samples, or is very short"
-        print(f"This shot will gain nothing: {reason}.")
+    ratios = {name: seconds["stock"] / seconds[name] for name in QUALITIES}
+    gains = {name: ratio if ratio > LEAST_GAIN else None for name, ratio in ratios.items()}
+    reason = layers[0].reason or "it needs nearly all its samples, or is very short"
+    found = {
+        "frames": len(shot.frames),
+        "seconds": seconds,
+        "gains": gains,
+        "scratch_bytes": round(sum(layer.scratch for layer in layers)),
+        "reason": None if gains[settings.quality] else reason,
+    }
+    tell(flags.progress, "\n".join(estimate_lines(found)), estimate=found)
+
+
+def estimate_lines(found: dict[str, Any]) -> Iterator[str]:
+    yield f"Estimates for {found['frames']} frames:"
+    remarks = {name: f"{gain:.1f}x" if gain else "no gain" for name, gain in found["gains"].items()}
+    for name, seconds in found["seconds"].items():
+        yield f"{name:10}{tqdm.format_interval(seconds):>10}  {remarks.get(name, '')}".rstrip()
+    yield f"Scratch disk: {tqdm.format_sizeof(found['scratch_bytes'], 'B')}"
+    if found["reason"]:
+        yield f"This shot will gain nothing: {found['reason']}."
 
 
 def report(flags: Namespace) -> None:

@@ -21,11 +21,20 @@ def declared() -> tuple[str, str]:
     return blender, python
 
 
+def places(version: str) -> tuple[Path, Path]:
+    """The environment's folder, and its Python."""
+    folder = user_cache_path("inbetween", ensure_exists=True) / f"blender-{version}"
+    return folder, folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def is_installed(version: str) -> bool:
+    folder, python = places(version)
+    return (folder / "ready").exists() and python.exists()
+
+
 def embedded_python(version: str) -> Path:
     """The Python that can import this version of bpy."""
-    python_version = declared()[1]
-    folder = user_cache_path("inbetween", ensure_exists=True) / f"blender-{version}"
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    python_version, (folder, python) = declared()[1], places(version)
 
     def uv(*arguments: str | Path, failure: str) -> None:
         # PYENV_VERSION lets uv see a Python that pyenv holds, and does nothing without pyenv.
@@ -36,8 +45,7 @@ def embedded_python(version: str) -> Path:
             raise InbetweenError(f"{failure}: {' '.join(done.stderr.split())}")
 
     with FileLock(f"{folder}.lock"):
-        ready = folder / "ready"
-        if not (ready.exists() and python.exists()):
+        if not is_installed(version):
             print(f"Installing Blender {version} in {folder}", file=sys.stderr)
             uv(
                 *("venv", "--clear", "--no-project", "--python", python_version, folder),
@@ -47,5 +55,5 @@ def embedded_python(version: str) -> Path:
                 *("pip", "install", "--compile-bytecode", "--python", python, f"bpy=={version}.*"),
                 failure=f"Cannot install the embedded Blender {version}",
             )
-            ready.touch()
+            (folder / "ready").touch()
     return python

@@ -1,7 +1,7 @@
 """The command's flags."""
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -66,8 +66,17 @@ def add_report_flags(parser: ArgumentParser) -> None:
     add("-o", "--output", type=report_file, required=True, metavar="FILE.html|.csv|.json")
 
 
+def add_machine_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--blender", metavar="PATH|VERSION", help="an executable, or an embedded version")
+    add("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="for the networks")
+    add("--progress", choices=("text", "log", "json"), default="text",
+        help="a bar, lines for a farm's log, or lines for a program")  # fmt: skip
+
+
 def add_shot_flags(parser: ArgumentParser) -> None:
     parser.add_argument("blend", type=existing_file, metavar="FILE.blend")
+    parser.set_defaults(retake=None, repair=None, aside=None, report=None)
 
     add = parser.add_argument_group("as Blender's own flags, in any order").add_argument
     add("-S", "--scene", help="the scene to render")
@@ -91,13 +100,14 @@ def add_shot_flags(parser: ArgumentParser) -> None:
     add("--full-frames", type=frame_list, action="extend", metavar="LIST",
         help="always render these frames in full")  # fmt: skip
     add("--full-collection", metavar="NAME", help="always render its objects in full")
-    add("--blender", metavar="PATH|VERSION", help="an executable, or an embedded version")
-    add("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="for the networks")
     add("--tile", type=whole_number(16, 65536), default=Settings.tile, metavar="PIXELS")
+    add_machine_flags(parser)
+    # The add-on's, which `Request` explains.
+    add("--snapshot", action="store_true", help=SUPPRESS)
+    add("--host", help=SUPPRESS)
 
 
-def add_render_flags(parser: ArgumentParser) -> None:
-    add_shot_flags(parser)
+def add_quality_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("time and quality")
     add = group.add_mutually_exclusive_group().add_argument
     add("--quality", choices=QUALITIES, default=Settings.quality,
@@ -107,7 +117,18 @@ def add_render_flags(parser: ArgumentParser) -> None:
     add("--method", choices=("adaptive", "even", "fixed"), default=Settings.method,
         help="even, fixed: whole keyframes at an even interval")  # fmt: skip
     add("--features-only", action="store_true", help="ignore the probes' colour")
+    add("--time-each-tile", action="store_true", help="render tiles one by one, which is slower")
 
+
+def add_test_range_flags(parser: ArgumentParser) -> None:
+    add_shot_flags(parser)
+    add_quality_flags(parser)
+    parser.add_argument("--to", type=Path, required=True, metavar="DIR", help="for every output")
+
+
+def add_render_flags(parser: ArgumentParser) -> None:
+    add_shot_flags(parser)
+    add_quality_flags(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--retake", type=frame_range, metavar="RANGE", help="redo these frames of a finished job")
     add("--repair", type=frame_number, metavar="N",
@@ -116,8 +137,7 @@ def add_render_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--job", type=Path, metavar="DIR", help="the job's folder (default: in the user's cache)")
     add("--report", type=report_file, metavar="FILE", help="write the timing report")
-    add("--time-each-tile", action="store_true", help="render tiles one by one, which is slower")
-    add("--progress", choices=("text", "json"), default="text")
+    add("--previews", type=Path, help=SUPPRESS)  # for the add-on's viewer
 
 
 def pick[Kind: (Request, Settings)](kind: type[Kind], flags: Namespace) -> Kind:

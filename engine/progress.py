@@ -1,23 +1,37 @@
 """Show how far a run has come."""
 
 import json
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tqdm import tqdm
 
 import engine
+from engine.tally import Tally
 from engine.timesheet import Timesheet
 
 # Until a stage has run, it is taken to cost this many probes.
 GUESSES = {"probe": 1, "plan": 0.3, "tiles": 3, "fill": 0.3, "finish": 0.1, "stock": 1}
+# These leave a frame with something to show.
+FRUITFUL = ("fill", "finish", "stock")
+
+
+def tell(style: str, text: str, **fields: Any) -> None:
+    """One line of output: the fields for a program, or else the text, if there is any."""
+    if style == "json":
+        print(json.dumps(fields), flush=True)
+    elif text:
+        tqdm.write(text)
+        sys.stdout.flush()
 
 
 class Progress:
-    def __init__(self, style: str, timesheet: Timesheet) -> None:
-        self.style, self.timesheet = style, timesheet
+    def __init__(self, style: str, timesheet: Timesheet, tally: Tally | None = None) -> None:
+        self.style, self.timesheet, self.tally = style, timesheet, tally
         self.seconds: dict[str, float] = defaultdict(float)
         self.done: dict[str, float] = defaultdict(float)
         self.frame = 0  # that is being worked on
@@ -44,13 +58,17 @@ class Progress:
             for stage, frames in self.left.items()
         )
 
+    def log(self, text: str, **fields: Any) -> None:
+        """What the bar stands in for."""
+        if self.style != "text":
+            tell(self.style, text, **fields)
+
     def show(self, stage: str, frame: int) -> None:
         self.frame, left = frame, self.seconds_left()
         share = 0 if left is None else self.elapsed / (self.elapsed + left)
-        if self.style == "json":
-            line = {"stage": stage, "frame": frame, "done": share, "left_s": left}
-            print(json.dumps(line), flush=True)
         clock = "?" if left is None else tqdm.format_interval(left)
+        text = f"Fra:{frame} | {stage} | Remaining:{clock} | Progress: {share:.0%}"
+        self.log(text, stage=stage, frame=frame, done=share, left_s=left)
         self.bar.n = share
         self.bar.set_description_str(f"{stage}, frame {frame}, {clock} left")
 
@@ -60,6 +78,8 @@ class Progress:
 
     def lap(self, stage: str, frame: int | None) -> None:
         self.seconds[stage] += self.timesheet.lap(stage, frame)
+        if self.tally and stage in FRUITFUL and frame is not None:
+            self.tally.count(frame)
 
     @contextmanager
     def stage(self, stage: str, frame: int, frames: float = 1) -> Iterator[None]:
@@ -72,9 +92,9 @@ class Progress:
             self.lap(stage, self.frame)
         self.done[stage] += frames
         self.left[stage] -= frames
+        for line in self.tally.news(self.elapsed) if self.tally and stage in FRUITFUL else ():
+            # In Blender's own words, which farms look for.
+            self.log("\n".join(f"Saved: '{file}'" for file in line["files"]), **line)
 
     def say(self, text: str) -> None:
-        if self.style == "json":
-            print(json.dumps({"message": text}), flush=True)
-        else:
-            tqdm.write(text)
+        tell(self.style, text, message=text)

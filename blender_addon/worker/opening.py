@@ -9,6 +9,8 @@ import bpy
 
 from ..messages import InbetweenError, Request
 from .borrow import borrow
+from .contents import compositor_nodes
+from .keeping import keep, keep_format
 
 # Blender's -F takes these names in place of the setting's own.
 FORMAT_NAMES = {
@@ -39,9 +41,10 @@ def set_format(settings: Any, name: str) -> None:
         raise InbetweenError(f"-F {name}: this Blender has no such output format.") from None
 
 
-def set_cycles_device(scene: Any, name: str) -> None:
+def set_cycles_device(scene: Any, name: str, undo: ExitStack | None = None) -> None:
+    undo = undo or ExitStack()
     kind, _, extra = name.partition("+")
-    scene.cycles.device = "CPU" if kind == "CPU" else "GPU"
+    borrow(undo, scene.cycles, device="CPU" if kind == "CPU" else "GPU")
     if kind == "CPU":
         return
     preferences = bpy.context.preferences.addons["cycles"].preferences
@@ -49,9 +52,22 @@ def set_cycles_device(scene: Any, name: str) -> None:
     devices = preferences.get_devices_for_type(kind) if known else []
     if not any(device.type == kind for device in devices):
         raise InbetweenError(f"--cycles-device {name}: Blender finds no such device.")
-    preferences.compute_device_type = kind
+    borrow(undo, preferences, compute_device_type=kind)
     for device in devices:
-        device.use = device.type in (kind, extra)
+        borrow(undo, device, use=device.type in (kind, extra))
+
+
+def set_aside(undo: ExitStack, scene: Any, folder: str) -> None:
+    """Keep a test away from the scene's real outputs."""
+    render = scene.render
+    # Blender reads braces in a path as a template.
+    folder = folder.replace("{", "{{").replace("}", "}}")
+    if render.is_movie_format:
+        keep_format(undo, render.image_settings)
+        set_format(render.image_settings, "PNG")
+    borrow(undo, render, filepath=f"{folder}/####", use_overwrite=True, use_file_extension=True)
+    for index, node in enumerate(compositor_nodes(scene, "OUTPUT_FILE"), 1):
+        borrow(undo, node, directory=f"{folder}/output{index}/")
 
 
 def run_script(path: str) -> None:
@@ -72,8 +88,9 @@ def load_preferences() -> None:
 def load(request: Request) -> None:
     # Without the argument, Blender follows the user's own auto-run preference.
     trust = {"use_scripts": True} if request.auto_run else {}
+    read = bpy.ops.wm.recover_auto_save if request.snapshot else bpy.ops.wm.open_mainfile
     try:
-        bpy.ops.wm.open_mainfile(filepath=request.blend, **trust)
+        read(filepath=request.blend, **trust)
     except RuntimeError as error:
         cause = " ".join(str(error).removeprefix("Error: ").split())
         raise InbetweenError(f"Blender cannot open {request.blend}: {cause}") from None
@@ -90,13 +107,16 @@ def refresh_image_sequences(undo: ExitStack) -> None:
 
 def open_scene(request: Request, context: ExitStack) -> Any:
     """Return the scene to render, which is the context's scene until `context` closes."""
-    load(request)
+    if not request.host:
+        load(request)
     if request.scene is not None:
         scene = named(bpy.data.scenes, request.scene, "scene", request)
         context.enter_context(bpy.context.temp_override(scene=scene))
     for script in request.scripts:
         run_script(script)
     scene = bpy.context.scene
+    if request.host:
+        keep(context, scene)
     render = scene.render
     if render.engine != "CYCLES":
         raise InbetweenError(
@@ -105,25 +125,29 @@ def open_scene(request: Request, context: ExitStack) -> Any:
     if request.view_layer is not None:
         chosen = named(scene.view_layers, request.view_layer, "view layer", request)
         for layer in scene.view_layers:
-            layer.use = layer == chosen
+            borrow(context, layer, use=layer == chosen)
     if request.camera is not None:
         cameras = [thing for thing in scene.objects if thing.type == "CAMERA"]
-        scene.camera = named(cameras, request.camera, "camera", request)
+        borrow(context, scene, camera=named(cameras, request.camera, "camera", request))
         for marker in scene.timeline_markers:
-            marker.camera = None
+            borrow(context, marker, camera=None)
     if request.full_collection is not None:
         named(bpy.data.collections, request.full_collection, "collection", request)
     if request.output is not None:
-        render.filepath = request.output
+        borrow(context, render, filepath=request.output)
     if request.file_format is not None:
+        keep_format(context, render.image_settings)
         set_format(render.image_settings, request.file_format)
+    if request.aside is not None:
+        set_aside(context, scene, request.aside)
     if request.threads is not None:
-        render.threads_mode = "FIXED" if request.threads else "AUTO"
-        render.threads = request.threads
+        # In this order, since an automatic count hides the stored one.
+        borrow(context, render, threads_mode="FIXED", threads=request.threads)
+        borrow(context, render, threads_mode="FIXED" if request.threads else "AUTO")
     if request.cycles_device is not None:
-        set_cycles_device(scene, request.cycles_device)
+        set_cycles_device(scene, request.cycles_device, context)
     if request.retake is not None or request.repair is not None:
-        render.use_overwrite = True
+        borrow(context, render, use_overwrite=True)
     # `blender -b` ignores this, but the render operator does not.
-    render.use_single_layer = False
+    borrow(context, render, use_single_layer=False)
     return scene

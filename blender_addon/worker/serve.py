@@ -7,13 +7,13 @@ import traceback
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from io import StringIO
-from queue import SimpleQueue
-from threading import Thread
 from typing import Any
 
+import bpy
 import numpy as np
 
-from ..messages import InbetweenError, Request, check_room, receive, send
+from ..listening import listen
+from ..messages import InbetweenError, Request, send
 from . import outputs, simulations
 from .borrow import borrow
 from .denoiser import Denoiser
@@ -33,15 +33,33 @@ class Worker:
         self.context = ExitStack()
         self.tracer: Tracer | None = None
         self.denoiser: Denoiser | None = None
+        self.opened = self.unfinished = False
+
+    def about(self) -> dict[str, Any]:
+        import _cycles  # which the `bpy` module provides
+
+        return {"version": bpy.app.version_string, "has_denoiser": _cycles.with_openimagedenoise}
+
+    def close(self) -> None:
+        """Give back all that was borrowed."""
+        with self.context:
+            self._stop_tracing()
+            if self.unfinished:
+                self.unfinished = False
+                self.handlers.fire("render_cancel")
 
     def open(self, **request: Any) -> dict[str, Any]:
-        self._stop_tracing()
-        self.context.close()
+        self.close()
+        # A host has not loaded the file again, so its scripts have had their effect.
+        if request["host"] and self.opened:
+            request["scripts"] = []
+        self.opened = True
         self.printed, self.played = StringIO(), False
         with redirect_stdout(self.printed):
             self.scene = open_scene(Request(**request), self.context)
             self.handlers = Handlers(self.scene, self.context)
             self.handlers.fire("render_init")
+            self.unfinished = True
         refresh_image_sequences(self.context)
         self.shot = survey(self.scene, Request(**request), self.handlers.for_each_frame)
         return asdict(self.shot)
@@ -105,6 +123,7 @@ class Worker:
 
     def complete(self) -> None:
         self._stop_tracing()
+        self.unfinished = False
         self.handlers.fire("render_complete")
 
     def _stop_tracing(self) -> None:
@@ -113,30 +132,28 @@ class Worker:
         self.tracer = None
 
 
-def listen(calls: SimpleQueue[dict[str, Any]], exchange: str) -> None:
-    """Pass calls on. If the engine is killed, end at once, and not after an hour's render."""
-    while call := receive(sys.stdin.buffer):
-        calls.put(call)
-    shutil.rmtree(exchange, ignore_errors=True)
-    os._exit(1)
+def reply_to(worker: Worker, call: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"result": getattr(worker, call["name"])(**call["arguments"])}
+    except (InbetweenError, OSError) as error:
+        return {"error": str(error)}
+    except Exception as error:
+        traceback.print_exc()
+        return {"fault": " ".join(str(error).split()) or repr(error)}
+    finally:
+        sys.stdout.flush()
 
 
 def main(exchange: str) -> None:
+    def leave() -> None:
+        """If the engine is killed, end at once, and not after an hour's render."""
+        shutil.rmtree(exchange, ignore_errors=True)
+        os._exit(1)
+
     # Keep the pipe for messages, and send all that Blender prints to the log.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     load_preferences()
-    worker, calls = Worker(), SimpleQueue[dict[str, Any]]()
-    Thread(target=listen, args=(calls, exchange), daemon=True).start()
+    worker, calls = Worker(), listen(at_end=leave)
     while call := calls.get():
-        reply: dict[str, Any]
-        try:
-            reply = {"result": getattr(worker, call["name"])(**call["arguments"])}
-            check_room(exchange)
-        except (InbetweenError, OSError) as error:
-            reply = {"error": str(error)}
-        except Exception as error:
-            traceback.print_exc()
-            reply = {"fault": " ".join(str(error).split()) or repr(error)}
-        sys.stdout.flush()
-        send(replies, reply)
+        send(replies, reply_to(worker, call))
