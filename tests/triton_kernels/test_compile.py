@@ -14,7 +14,7 @@ TYPES = {"height": "i32", "width": "i32", "mask": "*i1", "reached": "*i1"}
 TYPES |= {"heads": "*i32", "links": "*i32"}
 KERNELS = {
     "link": (splat.link_kernel, {"BLOCK": splat.LINK_BLOCK}),
-    "splat": (splat.splat_kernel, {"CHANNELS": 7, "CHANNEL_BLOCK": 8, "BLOCK": splat.BLOCK}),
+    "splat": (splat.splat_kernel, {"CHANNELS": 7, "GROUP": 7, "BLOCK": splat.BLOCK}),
     "synthesis": (synthesis.synthesis_kernel, SIZES | {"BLOCK": synthesis.BLOCK}),
 }
 

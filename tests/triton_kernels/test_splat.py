@@ -1,9 +1,13 @@
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from triton_kernels.splat import reference, splat
+from shots.peers import splat_by_index_add
+from triton_kernels.backends import backend
+from triton_kernels.splat import reference, splat, trial
 
 KERNEL = splat
 few = settings(max_examples=8, derandomize=True, deadline=None)
@@ -17,7 +21,7 @@ def inputs(seed, height, width, channels=3, batch=1):
     return image, flow, 2 * torch.randn(batch, height, width, generator=rng)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1, 1), (19, 45, 7, 2), (40, 3, 33, 1)])
+@pytest.mark.parametrize("shape", [(1, 1, 1, 1), (19, 45, 7, 2), (40, 3, 33, 1), (2, 300, 8, 1)])
 def test_matches_reference(twin, shape):
     arguments = inputs(7, *shape)
     torch.testing.assert_close(twin(*arguments), reference.splat(*arguments), rtol=1e-5, atol=1e-4)
@@ -31,6 +35,12 @@ def test_many_pixels_may_land_on_one(twin, squeeze):
     )
     expected = reference.splat(image, flow, importance)
     torch.testing.assert_close(twin(image, flow, importance), expected, rtol=1e-5, atol=1e-4)
+
+
+def test_importance_may_span_more_than_a_float_s_range(twin):
+    image, flow, importance = inputs(5, 18, 9, channels=9)
+    expected = reference.splat(image, flow, 50 * importance)
+    torch.testing.assert_close(twin(image, flow, 50 * importance), expected, rtol=1e-4, atol=1e-3)
 
 
 def test_weights_are_bilinear_times_importance(twin):
@@ -89,6 +99,30 @@ def test_a_broken_vector_lands_nowhere(twin, bad):
     broken, away = flow.clone(), flow.clone()
     broken[0, 1, 2, 3], away[0, 1, 2, 3] = bad, 100
     torch.testing.assert_close(twin(image, broken, importance), twin(image, away, importance))
+
+
+def test_the_benchmark_s_peer_does_the_same_work():
+    arguments = inputs(4, 19, 45)
+    torch.testing.assert_close(splat_by_index_add(*arguments), splat(*arguments), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("fault", [None, "wrong", "broken"])
+def test_a_triton_kernel_is_tried_once_before_it_is_trusted(monkeypatch, recwarn, fault):
+    gpu, calls = pytest.importorskip("triton_kernels.splat.gpu"), []
+
+    def kernel(image, *others):
+        calls.append(image)
+        if fault == "broken":
+            raise OSError("no compiler")
+        return reference.splat(image * (1.1 if fault else 1), *others)
+
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.setattr(gpu, "splat", kernel)
+    fresh = partial(trial)  # The verdict is kept for each trial.
+    twins = {backend(splat.__module__, torch.ones(1), trial=fresh) for _ in range(2)}
+    assert twins == {reference if fault else gpu}
+    assert len(calls) == 1
+    assert sum("plain torch runs" in str(warning.message) for warning in recwarn) == bool(fault)
 
 
 def test_reference_gradients_are_right():

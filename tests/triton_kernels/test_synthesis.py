@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 
+from shots.peers import synthesise_by_unfold
 from triton_kernels.synthesis import reference, synthesise
 
 KERNEL = synthesise
@@ -43,6 +44,12 @@ def test_huge_logits_keep_a_constant_and_no_source_gives_zero(twin):
     out = twin(torch.full_like(values, 8e4), mask, queries, keys, 100 * scales, 1e4 * biases, 3)
     assert (out[..., :2] == 0).all()
     torch.testing.assert_close(out[..., 2:], torch.full_like(out[..., 2:], 8e4))
+
+
+def test_the_benchmark_s_peer_does_the_same_work():
+    arguments = *inputs(2, 3, 4, 3, 7, 23), 3
+    expected = reference.synthesise(*arguments)
+    torch.testing.assert_close(synthesise_by_unfold(*arguments), expected, rtol=1e-4, atol=2e-3)
 
 
 def test_reference_gradients_are_right():

@@ -1,17 +1,24 @@
 """Splatting in Triton. Pixels are chained by where they land, and each target walks its chains.
 
-That takes one atomic for each pixel, where scattering takes four for each channel.
+That takes one atomic for each pixel, where scattering takes four for each channel. Every tensor
+has one axis and channels are tuples, so that a thread keeps one target and shares nothing.
 """
+
+# Triton cannot read the annotation that a growing tuple needs.
+# mypy: disable-error-code="assignment, misc"
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-LINK_BLOCK = 256  # pixels for each program
+LINK_BLOCK, LINK_WARPS = 512, 4  # pixels for each program
 BLOCK, WARPS = 32, 1  # One warp waits for no other's longest chain.
 # More channels than this are shared out among programs, to keep the sums in registers.
 MOST_CHANNELS = 16
+# Lifts the least kernel clear of float32's underflow.
+LIFT = tl.constexpr(2.0**40)
+NO_PEAK = tl.constexpr(-1e38)
 
 
 @triton.jit
@@ -26,7 +33,9 @@ def link_kernel(
     pixels = height * width
     batch = tl.program_id(1).to(tl.int64)
     flow += 2 * batch * pixels
-    source = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    # Hides the alignment, so that neighbouring threads, and not one thread, get neighbouring
+    # pixels. Their atomics then share cache lines.
+    source = tl.max_contiguous(tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), 1)
     exists = source < pixels
     x = (source % width + 1).to(tl.float32) + tl.floor(tl.load(flow + source, exists, 0.0))
     y = (source // width + 1).to(tl.float32) + tl.floor(
@@ -36,7 +45,26 @@ def link_kernel(
     square = tl.where(lands, y, 0).to(tl.int32) * (width + 1) + tl.where(lands, x, 0).to(tl.int32)
     heads += batch * (height + 1) * (width + 1)
     earlier = tl.atomic_xchg(heads + square, source, lands, sem="relaxed")
-    tl.store(links + batch * pixels + source, earlier, lands)
+    tl.store(links + batch * pixels + source, earlier, exists)
+
+
+@triton.jit
+def arrival(
+    flow: tl.tensor,
+    importance: tl.tensor,
+    links: tl.tensor,
+    pixels: int,
+    source: tl.tensor,  # or -1
+    corner: tl.tensor,  # which of the four squares around the target it landed in
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """A source's bilinear weight, its importance, and the next source of its chain."""
+    live = source >= 0
+    x, y = tl.load(flow + source, live, 0.0), tl.load(flow + pixels + source, live, 0.0)
+    z = tl.load(importance + source, live, NO_PEAK)
+    x, y = x - tl.floor(x), y - tl.floor(y)
+    kernel = tl.where(corner % 2 == 0, x, 1 - x) * tl.where(corner < 2, y, 1 - y)
+    kernel = tl.where(live, kernel * LIFT, 0.0)
+    return kernel, tl.where(kernel > 0, z, NO_PEAK), tl.load(links + source, live, -1)
 
 
 @triton.jit
@@ -51,48 +79,63 @@ def splat_kernel(
     height: int,
     width: int,
     CHANNELS: tl.constexpr,
-    CHANNEL_BLOCK: tl.constexpr,
+    GROUP: tl.constexpr,  # channels for each program
     BLOCK: tl.constexpr,
 ) -> None:
     pixels = height * width
+    groups: tl.constexpr = (CHANNELS + GROUP - 1) // GROUP
     batch = tl.program_id(1).to(tl.int64)
+    # The last group overlaps the one before, which spares a mask.
+    plane = batch * CHANNELS + tl.minimum(tl.program_id(0) % groups * GROUP, CHANNELS - GROUP)
+    image += plane * pixels
     flow += 2 * batch * pixels
     importance += batch * pixels
     links += batch * pixels
-    heads += batch * (height + 1) * (width + 1)
-    # Axes: the four squares around a target, channels, targets.
-    corner = tl.arange(0, 4)[:, None, None]
-    channel = (tl.program_id(2) * CHANNEL_BLOCK + tl.arange(0, CHANNEL_BLOCK))[None, :, None]
-    target = (tl.program_id(0) * BLOCK + tl.arange(0, BLOCK))[None, None, :]
-    exists, is_channel = target < pixels, channel < CHANNELS
-    plane = (batch * CHANNELS + channel) * pixels
-    left, above = corner % 2 == 0, corner < 2
-    square = target + target // width + corner % 2 + corner // 2 * (width + 1)
-    source = tl.load(heads + square, exists, -1)
-    peak = tl.full([1, 1, BLOCK], -1e38, tl.float32)
-    total = tl.zeros([1, 1, BLOCK], tl.float32)
-    sums = tl.zeros([1, CHANNEL_BLOCK, BLOCK], tl.float32)
-    while tl.max(source) >= 0:
-        live = source >= 0
-        values = tl.load(image + plane + source, live & is_channel, 0.0)
-        x, y = tl.load(flow + source, live, 0.0), tl.load(flow + pixels + source, live, 0.0)
-        z = tl.load(importance + source, live, 0.0)
-        source = tl.load(links + source, live, -1)
-        x, y = x - tl.floor(x), y - tl.floor(y)
-        kernel = tl.where(left, x, 1 - x) * tl.where(above, y, 1 - y)
-        live &= kernel > 0
-        log_kernel = tl.log(tl.where(live, kernel, 1.0))
-        scores = tl.where(live, z + log_kernel, peak)
-        new_peak = tl.maximum(peak, tl.max(scores, 0, keep_dims=True))
-        # In this order, a large importance does not round the kernel's log away.
-        weight = tl.exp(tl.where(live, z - new_peak + log_kernel, -1e38))
-        fade, peak = tl.exp(peak - new_peak), new_peak
-        total = total * fade + tl.sum(weight, 0, keep_dims=True)
-        sums = sums * fade + tl.sum(weight * values, 0, keep_dims=True)
+    target = tl.program_id(0) // groups * BLOCK + tl.arange(0, BLOCK)
+    exists = target < pixels
+    heads += batch * (height + 1) * (width + 1) + target + target // width
+
+    # Most chains have one pixel, so the four heads are read at once.
+    sources, arrivals = (), ()
+    peak = tl.full([BLOCK], NO_PEAK, tl.float32)
+    for corner in tl.static_range(4):
+        source = tl.load(heads + corner % 2 + corner // 2 * (width + 1), exists, -1)
+        sources += (source,)
+        arrivals += (arrival(flow, importance, links, pixels, source, corner),)
+        peak = tl.maximum(peak, arrivals[corner][1])
+    weights, sums = (), ()
+    for corner in tl.static_range(4):
+        weights += (arrivals[corner][0] * tl.exp(arrivals[corner][1] - peak),)
+    total = weights[0] + weights[1] + weights[2] + weights[3]
+    for channel in tl.static_range(GROUP):
+        part = tl.zeros([BLOCK], tl.float32)
+        for corner in tl.static_range(4):
+            place = image + channel * pixels + sources[corner]
+            part += weights[corner] * tl.load(place, sources[corner] >= 0, 0.0)
+        sums += (part,)
+
+    # The rest come one at a time, from whichever chain has any, into a running softmax.
+    a, b, c, d = arrivals[0][2], arrivals[1][2], arrivals[2][2], arrivals[3][2]
+    latest = tl.maximum(tl.maximum(a, b), tl.maximum(c, d))
+    while tl.max(latest) >= 0:
+        chain = tl.where(latest == a, 0, tl.where(latest == b, 1, tl.where(latest == c, 2, 3)))
+        kernel, z, link = arrival(flow, importance, links, pixels, latest, chain)
+        new_peak = tl.maximum(peak, z)
+        fade, weight = tl.exp(peak - new_peak), kernel * tl.exp(z - new_peak)
+        total, peak = total * fade + weight, new_peak
+        more = ()
+        for channel in tl.static_range(GROUP):
+            value = tl.load(image + channel * pixels + latest, latest >= 0, 0.0)
+            more += (sums[channel] * fade + weight * value,)
+        sums = more
+        a, b = tl.where(chain == 0, link, a), tl.where(chain == 1, link, b)
+        c, d = tl.where(chain == 2, link, c), tl.where(chain == 3, link, d)
+        latest = tl.maximum(tl.maximum(a, b), tl.maximum(c, d))
+
     share = 1 / tl.where(total > 0, total, 1.0)
-    tl.store(out + plane + target, sums * share, exists & is_channel)
-    if tl.program_id(2) == 0:
-        tl.store(reached + batch * pixels + target, total > 0, exists)
+    for channel in tl.static_range(GROUP):
+        tl.store(out + (plane + channel) * pixels + target, sums[channel] * share, exists)
+    tl.store(reached + batch * pixels + target, total > 0, exists)
 
 
 def splat(image: Tensor, flow: Tensor, importance: Tensor) -> tuple[Tensor, Tensor]:
@@ -101,13 +144,13 @@ def splat(image: Tensor, flow: Tensor, importance: Tensor) -> tuple[Tensor, Tens
     heads = image.new_full((batch, height + 1, width + 1), -1, dtype=torch.int32)
     links = torch.empty_like(importance, dtype=torch.int32)
     link_kernel[triton.cdiv(height * width, LINK_BLOCK), batch](
-        flow, heads, links, height, width, LINK_BLOCK
+        flow, heads, links, height, width, LINK_BLOCK, num_warps=LINK_WARPS
     )
     out, reached = torch.empty_like(image), torch.empty_like(importance, dtype=torch.bool)
-    channel_block = min(triton.next_power_of_2(channels), MOST_CHANNELS)
-    splat_kernel[triton.cdiv(height * width, BLOCK), batch, triton.cdiv(channels, channel_block)](
+    groups = triton.cdiv(channels, MOST_CHANNELS)
+    splat_kernel[triton.cdiv(height * width, BLOCK) * groups, batch](
         *(image, flow, importance, heads, links, out, reached),
-        *(height, width, channels, channel_block, BLOCK),
+        *(height, width, channels, triton.cdiv(channels, groups), BLOCK),
         num_warps=WARPS,
     )
     return out, reached

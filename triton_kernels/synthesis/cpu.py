@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from triton_kernels.backends import NUMBA_POOL
+from triton_kernels.backends import numba_threads
 from triton_kernels.synthesis import reference
 
 type Floats = NDArray[np.float32]
@@ -17,7 +17,7 @@ NEGLIGIBLE = np.float32(-30)
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")
-def _exp(x: np.float32) -> np.float32:
+def quick_exp(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, as exp(x / 16) ** 16. A call into libm would not vectorise."""
     y = max(x, NEGLIGIBLE) * np.float32(1 / 16)
     series = np.float32(1)
@@ -54,7 +54,7 @@ def _synthesise_row(
                     top, weights = peak[here], total[here]
                     if adding:
                         for x in range(logit.size):
-                            logit[x] = _exp(logit[x] - top[x])
+                            logit[x] = quick_exp(logit[x] - top[x])
                             weights[x] += logit[x]
                         for channel in range(channels):
                             sums, value = out[channel, y, here], values[source, channel, row, there]
@@ -75,7 +75,7 @@ def _synthesise_row(
             out[channel, y, x] /= max(total[x], np.float32(1))
 
 
-@numba.njit(cache=True, parallel=True)
+@numba.njit(cache=True, parallel=True, nogil=True)
 def _synthesise(
     values: Floats,
     queries: Floats,
@@ -102,6 +102,6 @@ def synthesise(
 ) -> Tensor:
     out = torch.zeros(values[:, 0].shape)
     arguments = values, queries, keys, scales, biases.masked_fill(~mask, reference.LEFT_OUT), out
-    with NUMBA_POOL:
+    with numba_threads():
         _synthesise(*(tensor.detach().contiguous().numpy() for tensor in arguments), window)
     return out
