@@ -1,114 +1,156 @@
-"""Time the kernels and the fill beside their peers: `python -m shots.speed`."""
+"""Time the kernels and the fill beside their peers, with neither Blender nor OpenEXR."""
 
 import argparse
-from collections.abc import Callable
-from dataclasses import replace
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
-from torch.utils.benchmark import Timer
 
 from engine.fill.filler import fill
-from engine.fill.frame import Frame, Setting
-from engine.fill.tracks import length, pixel_grid
+from engine.fill.frame import Frame
 from engine.networks.weights import load_interpolator
+from shots.made_up import SETTING, made_up_frames, made_up_passes
+from shots.peers import splat_by_index_add, synthesise_by_unfold
 from triton_kernels.splat import reference as plain_splat
 from triton_kernels.splat import splat
 from triton_kernels.synthesis import reference as plain_synthesis
 from triton_kernels.synthesis import synthesise
 
+type Work = Callable[..., object]
 
-def milliseconds(work: Callable[[], object]) -> float:
+PARTS = "splat", "synthesis", "fill"
+PATIENCE = 0.5  # seconds to repeat one measurement for
+BATCH = 0.01  # seconds of calls between two waits for a GPU
+
+
+def clock(device: torch.device) -> float:
+    """On a CPU, processor time, which other programs disturb least."""
+    if device.type == "cpu":
+        return time.process_time()
+    torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+def milliseconds(work: Work, device: torch.device) -> float:
+    def timed(calls: int) -> float:
+        started = clock(device)
+        for _ in range(calls):
+            work()
+        return clock(device) - started
+
     work()  # Compiles.
-    timer = Timer("work()", globals={"work": work}, num_threads=torch.get_num_threads())
-    return 1000 * float(timer.blocked_autorange(min_run_time=0.3).median)
+    first = timed(1)
+    calls = int(BATCH / first) + 1
+    times = [timed(calls) / calls for _ in range(int(PATIENCE / (first * calls)))]
+    return 1000 * median(times or [first])
 
 
-def made_up_flow() -> Tensor:  # [2, 1080, 1920]
-    """A zoom and a pan, with discs that cross it."""
-    grid = pixel_grid(torch.empty(1080, 1920))
-    flow = grid * 0.004 - 2.3
-    for _ in range(30):
-        inside = length(grid - torch.rand(2, 1, 1) * 1500) < 200 * torch.rand(1)
-        flow = torch.where(inside, 10 * torch.randn(2, 1, 1), flow)
-    return flow
+def gigabytes(work: Work, device: torch.device) -> float:
+    """The most memory that the work takes, beyond what is held already."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        work()
+        return (torch.cuda.max_memory_allocated() - before) / 1e9
+    process = psutil.Process()
+    before = most = process.memory_info().rss
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        while not wait([running], 0.005).done:
+            most = max(most, process.memory_info().rss)
+        running.result()
+    return (most - before) / 1e9
 
 
-def race(
-    name: str,
-    ours: Callable[..., object],
-    plain: Callable[..., object],
-    inputs: list[Tensor],
-    output: Tensor,  # as large as the result
-) -> None:
+def race(name: str, ours: Work, peers: Sequence[Work], inputs: list[Tensor], out: Tensor) -> None:
+    """`out` is as large as the result. The first peer is the reference."""
+    device = out.device
+
+    def timed(work: Work) -> float:
+        return milliseconds(partial(work, *inputs), device)
+
+    cells = [f"{timed(ours):.3f}", f"{min(map(timed, peers)):.3f}", ""]
+    if device.type == "cuda":
+        torch.compiler.reset()
+        cells[2] = f"{timed(torch.compile(peers[0], dynamic=False)):.3f}"
     # A copy reads and writes, so half the bytes make the same traffic.
-    half = torch.rand(sum(tensor.nbytes for tensor in (*inputs, output)) // 8)
-    torch.compiler.reset()
-    times = [
-        milliseconds(partial(work, *inputs))
-        for work in (ours, plain, torch.compile(plain, dynamic=False))
-    ]
-    times.append(milliseconds(partial(torch.empty_like(half).copy_, half)))
-    print(f"| {name} | {' | '.join(f'{time:.2f}' for time in times)} |", flush=True)
+    half = torch.rand(sum(tensor.nbytes for tensor in (*inputs, out)) // 8, device=device)
+    copy = milliseconds(partial(torch.empty_like(half).copy_, half), device)
+    print(f"| {name} | {' | '.join(cells)} | {copy:.3f} |", flush=True)
 
 
-def time_kernels(flow: Tensor) -> None:
+def time_kernels(flow: Tensor, parts: Sequence[str]) -> None:
     size = flow.shape[1:]
     label = f"{size[1]}x{size[0]}"
 
     def noise(*shape: int) -> Tensor:
-        return torch.randn(1, *shape, *size)
+        return torch.randn(1, *shape, *size, device=flow.device)
 
-    for channels in 4, 32:
+    peers = [plain_splat.splat, splat_by_index_add]
+    for channels in (4, 32) * ("splat" in parts):
         inputs = [noise(channels), flow[None], noise()]
-        race(
-            f"Splatting, {label}, {channels} channels", splat, plain_splat.splat, inputs, inputs[0]
-        )
-    inputs = [noise(12, 4), noise(12) > -1, noise(2), noise(12, 2), noise(12), noise(12)]
-    for window in 1, 3:
-        twins = (partial(twin, window=window) for twin in (synthesise, plain_synthesis.synthesise))
-        race(f"Synthesis, {label}, window {window}", next(twins), next(twins), inputs, noise(4))
+        race(f"Splatting, {label}, {channels} channels", splat, peers, inputs, inputs[0])
+    for window in (1, 3) * ("synthesis" in parts):
+        inputs = [noise(12, 4), noise(12) > -1, noise(2), noise(12, 2), noise(12), noise(12)]
+        ways = synthesise, plain_synthesis.synthesise, synthesise_by_unfold
+        ours, *plain = (partial(way, window=window) for way in ways)
+        race(f"Synthesis, {label}, window {window}", ours, plain, inputs, noise(4))
 
 
-def time_fill(flow: Tensor) -> None:
+def time_fill(height: int, device: torch.device) -> None:
     """The middle of nine frames, of which the first and the last are keys."""
-    size = flow.shape[1:]
-    probe = Frame(
-        colour=torch.rand(4, *size),
-        raw=torch.rand(4, *size),
-        probe=torch.rand(4, *size),
-        surface=torch.rand(7, *size),
-        motion=torch.stack([-flow, flow]),
-        samples=torch.full((1, *size), 8.0),
-        key=torch.zeros(1, *size, dtype=torch.bool),
-    )
-    key = replace(probe, samples=32 * probe.samples, key=~probe.key)
-    setting = Setting(256, same_seed=False, denoised=True, features_only=False)
-    network = load_interpolator().to(flow.device)
-    time = milliseconds(partial(fill, network, [key, *[probe] * 7, key], 4, setting))
-    print(f"| Fill, {size[1]}x{size[0]} | {time:.0f} | | | |", flush=True)
+    frames = made_up_frames(height, device)
+    work = partial(fill, load_interpolator().to(device), frames, 4, SETTING)
+    memory, spent = gigabytes(work, device), milliseconds(work, device)
+    label = f"{frames[0].key.shape[2]}x{height}"
+    print(f"| Fill, {label}, in {memory:.1f} GB | {spent:.0f} | | | |", flush=True)
+
+
+def motion(height: int, rendered: Path | None, device: torch.device) -> Tensor:  # [2, H, W]
+    if rendered is None:
+        return Frame.from_passes(made_up_passes(height, 0, False, device), SETTING).motion[1]
+    flow = torch.from_numpy(np.load(rendered)).float().to(device)
+    scale = height / flow.shape[1]
+    return scale * interpolate(flow[None], scale_factor=scale, mode="bilinear")[0]
+
+
+def run_tests() -> int:
+    # The cut keeps out tests/conftest.py, which is for tests that start Blender.
+    paths = "--confcutdir=tests/triton_kernels", "tests/triton_kernels", "tests/engine/test_fill.py"
+    command = [sys.executable, "-m", "pytest", "-q", *paths]
+    return subprocess.run(command, cwd=Path(__file__).parents[1]).returncode
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--heights", type=int, nargs="+", default=[1080, 2160])
-    parser.add_argument("--flow", type=Path, help="rendered motion: an .npy of [2, H, W] pixels")
-    arguments = parser.parse_args()
+    add = parser.add_argument
+    add("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--heights", type=int, nargs="+", default=[1080, 2160])
+    add("--only", nargs="+", choices=PARTS, default=PARTS)
+    add("--flow", type=Path, help="rendered motion for the kernels: an .npy of [2, H, W] pixels")
+    add("--tests", action="store_true", help="first run the tests of kernels, networks and fill")
+    flags = parser.parse_args()
+    if flags.tests and (failure := run_tests()):
+        sys.exit(failure)
     torch.manual_seed(0)
-    flow = torch.from_numpy(np.load(arguments.flow)).float() if arguments.flow else made_up_flow()
-    torch.set_default_device(arguments.device)
-    print("| Milliseconds | Ours | Plain torch | `torch.compile` | Copying the same bytes |")
+    if flags.device.type == "cpu":
+        torch.set_num_threads(1)  # Waiting threads spin, which would count as processor time.
+    print("| Milliseconds | Ours | Best plain torch | `torch.compile` | Copying the same bytes |")
     print("| --- " * 5 + "|")
-    for height in arguments.heights:
-        scale = height / flow.shape[1]
-        scaled = scale * interpolate(flow[None], scale_factor=scale)[0].to(arguments.device)
-        time_kernels(scaled)
-        time_fill(scaled)
+    for height in flags.heights:
+        time_kernels(motion(height, flags.flow, flags.device), flags.only)
+        if "fill" in flags.only:
+            time_fill(height, flags.device)
 
 
 if __name__ == "__main__":

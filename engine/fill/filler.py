@@ -1,48 +1,126 @@
 """Fill frames with the interpolator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import pad
 
 from engine.fill.frame import Frame, Setting
-from engine.fill.sources import Sources, gather
+from engine.fill.sources import SOURCES, candidates, neighbours, view
+from engine.fill.windows import Window, pieces
 from engine.networks.colour import decode, encode_rgba
-from engine.networks.interpolator import Interpolator
+from engine.networks.interpolator import Interpolator, arrive, encoded
+from triton_kernels.backends import out_of_memory
 
-# The network takes 2.5 kB a pixel, so it sees a large frame in strips. Both are multiples of the
-# trunk's coarsest pixel, and the margin covers nearly all that the trunk sees.
-STRIP, MARGIN = 384, 40
+# The network sees a large frame in pieces of this many pixels, at about 2 kB each.
+PIECE, LEAST_PIECE = 2**20, 2**16
+# A CPU works on single pixels in strips of this many, whose planes stay in its cache.
+STRIP = 2**16
+# Pieces start on the trunk's coarsest pixels. Their margin covers all 38 pixels that it sees.
+COARSEST, MARGIN = 8, 40
 SLACK = 0.25  # of the range of a pixel's neighbours
+
+
+def most_around(image: Tensor) -> Tensor:
+    """As `max_pool2d` of 3x3, which is several times slower on a CPU."""
+    image = pad(image, [1] * 4, value=-torch.inf)
+    image = image[:, :-2].maximum(image[:, 1:-1]).maximum(image[:, 2:])
+    return image[..., :-2].maximum(image[..., 1:-1]).maximum(image[..., 2:])
 
 
 def plausible(own: Frame) -> tuple[Tensor, Tensor]:  # each [4, H, W], encoded
     """The least and the most that the frame's own samples allow. Beyond them is a ghost."""
-    seen = torch.stack([own.colour[:4], encode_rgba(own.raw[:4])])
-    most, least = max_pool2d(seen.amax(0), 3, 1, 1), -max_pool2d(-seen.amin(0), 3, 1, 1)
+    clean, raw = own.colour[:4], encode_rgba(own.raw[:4])
+    most, least = most_around(clean.maximum(raw)), -most_around(-clean.minimum(raw))
     slack = (most - least) * SLACK
     return least - slack, most + slack
 
 
+def exactly(work: Callable[[Frame], Tensor], frame: Frame, window: Window) -> Tensor:
+    """A window of what `work` makes of a whole frame, where it looks one pixel around."""
+    wider = window.grown(1, frame.key)
+    return window.within(wider).of(work(frame.mapped(wider.of)))
+
+
+def arrivals(
+    network: Interpolator, frames: Sequence[Frame], index: int, pixels: int
+) -> Iterator[Tensor]:
+    """As `Interpolator.encode` takes them. They are whole, since motion has no bound."""
+    for other, motion in neighbours(frames, index):
+        described = motion.new_empty(1, network.config.encoder, *motion.shape[1:])
+        for strip in Window.around(motion).strips(pixels):
+            part = exactly(lambda frame: network.describe(view(frame)[None]), other, strip)
+            strip.of(described).copy_(part)
+        yield from arrive(described, motion[None])
+
+
+def fill_piece(
+    network: Interpolator,
+    frames: Sequence[Frame],
+    index: int,
+    setting: Setting,
+    arrived: Sequence[Tensor],
+    piece: Window,
+) -> Tensor:
+    """True only where the margin is, or the frame ends."""
+    own = frames[index]
+    base, gaps = (
+        own.colour.new_empty(1, *n, len(own.colour), *piece.size) for n in ([], [SOURCES])
+    )
+    mask = own.key.new_empty(1, SOURCES, *piece.size)
+    features = own.colour.new_empty(1, *piece.size, network.config.trunk[0]).permute(0, 3, 1, 2)
+    surface = exactly(lambda f: encoded(network.partial_encoder, f.surface[None, :6]), own, piece)
+    for strip in piece.strips(STRIP) if own.key.is_cpu else [piece]:
+        here = strip.within(piece).of
+        colours, allowed, evidence = candidates(frames, index, setting, strip)
+        here(base).copy_(colours[:1])
+        here(mask).copy_(allowed)
+        here(gaps).copy_(colours - colours[:1])
+        known = evidence[None], here(surface), [strip.of(part) for part in arrived]
+        here(features).copy_(network.encode(here(base), here(gaps)[:, :, :4], *known))
+    del colours, evidence, known, surface
+    return (base + network.blend(network.trunk(features), gaps, mask))[0]
+
+
+def fill_in_pieces(
+    network: Interpolator, frames: Sequence[Frame], index: int, setting: Setting, pixels: int
+) -> Tensor:
+    own = frames[index]
+    arrived, out = list(arrivals(network, frames, index, pixels)), own.colour.clone()
+    for piece in pieces(out, pixels, COARSEST):
+        if piece.of(own.key).all():
+            continue
+        wider = piece.grown(MARGIN, out)
+        filled = piece.within(wider).of(fill_piece(network, frames, index, setting, arrived, wider))
+        if not setting.features_only:
+            filled[:4].clamp_(*exactly(lambda frame: torch.stack(plausible(frame)), own, piece))
+        piece.of(out).copy_(torch.where(piece.of(own.key), piece.of(own.colour), filled))
+    return out
+
+
 @torch.inference_mode()
 def fill(network: Interpolator, frames: Sequence[Frame], index: int, setting: Setting) -> Tensor:
-    """[4, H, W], encoded. Key tiles stay as they are."""
-    own = frames[index]
+    """[4, H, W], encoded. Key tiles stay as they are.
+
+    Cycles may share a GPU. If memory runs out, the pieces shrink, and at last the CPU makes the
+    result and keeps it.
+    """
+    own, pixels = frames[index], PIECE
     if own.key.all():
         return own.colour
-    sources, strips = gather(frames, index, setting), []
-    for top in range(0, own.key.shape[1], STRIP):
-        above = min(top, MARGIN)
-        rows = slice(top - above, top + STRIP + MARGIN)
-        strip = network(Sources(*(part[None, ..., rows, :] for part in sources)))
-        strips.append(strip[0, :, above : above + STRIP])
-    filled = torch.cat(strips, 1)
-    if not setting.features_only:
-        filled[:4] = filled[:4].clamp(*plausible(own))
-    return torch.where(own.key, own.colour, filled)
+    while pixels >= LEAST_PIECE:
+        try:
+            return fill_in_pieces(network, frames, index, setting, pixels)
+        except RuntimeError as error:
+            if not out_of_memory(error):
+                raise
+        pixels //= 4
+    spare = Interpolator(network.config).requires_grad_(False)
+    spare.load_state_dict(network.state_dict())
+    return fill_in_pieces(spare, [f.mapped(Tensor.cpu) for f in frames], index, setting, PIECE)
 
 
 def to_linear(filled: Tensor, exposure: float) -> Tensor:  # [C, H, W] -> [H, W, C]
@@ -64,4 +142,4 @@ def midpoints(frames: Sequence[Frame]) -> Iterator[int]:
 
 
 def as_keyframe(frame: Frame, filled: Tensor) -> Frame:
-    return replace(frame, colour=filled, key=torch.ones_like(frame.key))
+    return replace(frame, colour=filled.to(frame.key.device), key=torch.ones_like(frame.key))

@@ -1,7 +1,8 @@
 """A frame's probe and tiles, as the networks take them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -34,6 +35,13 @@ class Frame:
     motion: Tensor  # [2, 2, H, W]: x and y in pixels, to the previous and to the next frame
     samples: Tensor  # [1, H, W]
     key: Tensor  # [1, H, W], bool
+
+    @cached_property
+    def has_keys(self) -> bool:
+        return bool(self.key.any())
+
+    def mapped(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)(*(change(getattr(self, field.name)) for field in fields(self)))
 
     @classmethod
     def from_passes(

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
+
+from engine.fill.resampling import resample, suits
 
 # A point is hidden where the way back misses it by this many pixels, plus this share of its step.
 MISS_PIXELS, MISS_SHARE = 0.15, 0.1
@@ -36,16 +39,29 @@ def pixel_grid(like: Tensor) -> Tensor:  # [..., H, W] -> [2, H, W]
     return torch.stack(torch.meshgrid(axes[1], axes[0], indexing="xy"))
 
 
+@lru_cache
+def constant(device: torch.device, *values: float) -> Tensor:  # [values, 1, 1]
+    """Kept, because sending even one number to a GPU waits for all its work."""
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=torch.float32, device=device).view(-1, 1, 1)
+
+
 def normalised(points: Tensor, image: Tensor) -> Tensor:  # [2, h, w] -> [h, w, 2]
     """As `grid_sample` takes them."""
-    size = points.new_tensor([image.shape[-1], image.shape[-2]])
-    return (2 * points.permute(1, 2, 0) + 1) / size - 1
+    height, width = image.shape[-2:]
+    start = constant(points.device, 1 / width - 1, 1 / height - 1)
+    return start.addcmul(points, constant(points.device, 2 / width, 2 / height)).permute(1, 2, 0)
+
+
+def plain_fetch(image: Tensor, points: Tensor, mode: str) -> Tensor:
+    grid = normalised(points, image)
+    return grid_sample(image[None], grid[None], mode, "border", align_corners=False)[0]
 
 
 def fetch(image: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
     """Read an image [C, H, W] at points [2, h, w]."""
-    grid = normalised(points, image)
-    return grid_sample(image[None], grid[None], mode, "border", align_corners=False)[0]
+    quick = mode != "nearest" and suits(image, points)
+    return (resample if quick else plain_fetch)(image, points, mode)
 
 
 def follow(
@@ -56,7 +72,7 @@ def follow(
 ) -> Iterator[Stop]:
     onward = int(direction > 0)
     height, width = motions[start].shape[-2:]
-    limit = points.new_tensor([width - 1, height - 1]).view(2, 1, 1)
+    limit = constant(points.device, width - 1, height - 1)
     velocity = fetch(motions[start][onward], points)
     worst_miss = torch.zeros_like(points[:1])
     for index in range(start + direction, len(motions) if onward else -1, direction):

@@ -1,12 +1,14 @@
 """The interpolator: it weighs a frame's sources, and never outputs a colour of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, max_pool2d, relu
+from torch.nn.functional import avg_pool2d, interpolate, pad, relu
 
+from engine.fill.resampling import split_bands, suits
 from engine.fill.sources import EVIDENCE, SOURCES, Sources
 from engine.fill.tracks import pixel_grid
 from triton_kernels.splat import splat
@@ -28,6 +30,16 @@ def conv(inputs: int, outputs: int, size: int = 3) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, size, padding=size // 2)
 
 
+def project(layer: nn.Conv2d, image: Tensor, channels_last: bool) -> Tensor:
+    """A 1x1 convolution as a matrix product, which changes the layout at no cost."""
+    assert layer.bias is not None
+    matrix, planes = layer.weight.flatten(1).expand(len(image), -1, -1), image.flatten(2)
+    if channels_last:
+        out = torch.baddbmm(layer.bias, planes.mT, matrix.mT)
+        return out.view(len(image), *image.shape[2:], -1).permute(0, 3, 1, 2)
+    return torch.baddbmm(layer.bias[:, None], matrix, planes).view(len(image), -1, *image.shape[2:])
+
+
 def halve(image: Tensor) -> Tensor:
     return avg_pool2d(image, 2, ceil_mode=True)
 
@@ -36,8 +48,33 @@ def double(image: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
     return interpolate(image, scale_factor=2, mode=mode)[..., : like.shape[-2], : like.shape[-1]]
 
 
+def plain_bands(planes: Tensor) -> tuple[Tensor, Tensor]:
+    """The planes at half their size, and the detail that this lacks."""
+    coarse = halve(planes)
+    return coarse, planes - double(coarse, planes)
+
+
+def either(mask: Tensor) -> Tensor:
+    """As `halve`, for a mask: true where any of the four pixels is."""
+    mask = pad(mask, [0, mask.shape[-1] % 2, 0, mask.shape[-2] % 2])
+    mask = mask[..., ::2, :] | mask[..., 1::2, :]
+    return mask[..., ::2] | mask[..., 1::2]
+
+
 def squash(gap: Tensor) -> Tensor:
     return gap / (gap.abs() + NOTICEABLE)
+
+
+def encoded(encoder: nn.Sequential, views: Tensor) -> Tensor:
+    first, _, last = encoder
+    assert isinstance(last, nn.Conv2d)
+    return project(last, relu(first(views.contiguous(memory_format=torch.channels_last))), False)
+
+
+def arrive(described: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
+    """Splat a neighbour's description, and say where that reached."""
+    splatted, reached = splat(described[:, :-1], motion, described[:, -1])
+    return splatted, reached[:, None]
 
 
 class Trunk(nn.Module):
@@ -52,16 +89,17 @@ class Trunk(nn.Module):
         self.up = nn.ModuleList(conv(width, width) for width in widths[:-1])
 
     def forward(self, features: Tensor) -> list[Tensor]:
+        """From what `entry` gives."""
         levels: list[Tensor] = []
         for level, down in enumerate(self.down):
-            features = self.widen[level - 1](halve(features)) if level else self.entry(features)
-            features = features + down(relu(features))
+            if level:
+                features = self.widen[level - 1](halve(relu(features)))
+            features = down(relu(features)).add_(features)
             levels.append(features)
-            features = relu(features)
         for level in reversed(range(len(self.up))):
             coarse = self.narrow[level](relu(levels[level + 1]))
             features = levels[level] + double(coarse, levels[level], "nearest")
-            levels[level] = features + self.up[level](relu(features))
+            levels[level] = self.up[level](relu(features)).add_(features)
         return levels
 
 
@@ -86,7 +124,7 @@ class Band(nn.Module):
         return self.blend(queries, scales, biases, gaps, mask) + beyond
 
     def read(self, features: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.head(relu(features)).float().contiguous().split(self.sizes, 1))
+        return tuple(project(self.head, relu(features), False).float().split(self.sizes, 1))
 
     def keys_of(self, gaps: Tensor) -> Tensor:  # [B, SOURCES, key size, H, W]
         with torch.autocast(gaps.device.type, enabled=False):
@@ -118,36 +156,48 @@ class Interpolator(nn.Module):
             for trunk, window in zip(config.trunk, config.windows, strict=False)
         )
 
-    def encode(self, sources: Sources, gaps: Tensor) -> Tensor:
-        views = sources.views.flatten(0, 1).contiguous(memory_format=torch.channels_last)
-        views = views.unflatten(0, (-1, 3))
-        own = self.partial_encoder(views[:, 0, 3:])
-        others = self.full_encoder(views[:, 1:].flatten(0, 1))
-        splatted, reached = splat(others[:, :-1], sources.arrivals.flatten(0, 1), others[:, -1])
-        others = torch.cat([splatted, reached[:, None]], 1).unflatten(0, (-1, 2)).flatten(1, 2)
+    def describe(self, views: Tensor) -> Tensor:  # [B, 9, H, W] -> [B, encoder, H, W]
+        """What neighbouring frames send along their motion."""
+        return encoded(self.full_encoder, views)
+
+    def encode(
+        self,
+        base: Tensor,  # [B, 4, H, W], the first source
+        gaps: Tensor,  # [B, SOURCES, 4, H, W], from the base
+        evidence: Tensor,
+        own: Tensor,  # [B, encoder, H, W], from the partial encoder
+        arrived: Sequence[Tensor],  # from `arrive`, for the previous and then the next frame
+    ) -> Tensor:  # [B, trunk's first width, H, W]
+        """Each pixel alone."""
         sizes = (1 + gaps[:, 1:].square().sum(2) / 0.002**2).log() / 6
-        parts = squash(gaps[:, 1:, :3]).flatten(1, 2), sizes, sources.colours[:, 0, :3]
-        features = torch.cat(
-            [part.to(own.dtype) for part in (*parts, sources.evidence, own, others)], 1
-        )
-        return features.contiguous(memory_format=torch.channels_last)
+        parts = squash(gaps[:, 1:, :3]).flatten(1, 2), sizes, base[:, :3], evidence, own, *arrived
+        return project(self.trunk.entry, torch.cat([part.to(own.dtype) for part in parts], 1), True)
 
     def forward(self, sources: Sources) -> Tensor:  # [B, 4, H, W], encoded
         """Blend sources that have a batch axis in front. Any riders get the colour's kernels."""
         base = sources.colours[:, 0]
-        gaps, mask = sources.colours - base[:, None], sources.mask
-        levels = self.trunk(self.encode(sources, gaps[:, :, :4]))
+        gaps = sources.colours - base[:, None]
+        own = encoded(self.partial_encoder, sources.views[:, 0, 3:])
+        described = self.describe(sources.views[:, 1:].flatten(0, 1))
+        arrived = torch.cat(arrive(described, sources.arrivals.flatten(0, 1)), 1)
+        arrived = arrived.unflatten(0, (-1, 2)).flatten(1, 2)
+        features = self.encode(base, gaps[:, :, :4], sources.evidence, own, [arrived])
+        return base + self.blend(self.trunk(features), gaps, sources.mask)
+
+    def blend(self, levels: Sequence[Tensor], gaps: Tensor, mask: Tensor) -> Tensor:
+        """What to add to the first source."""
         # Band by band, so that detail can come from a key tile and the light from the probe.
         planes, blends = gaps.flatten(1, 2), []
         for level, band in enumerate(self.bands):
-            coarse = halve(planes)
-            detail = planes if band is self.bands[-1] else planes - double(coarse, planes)
+            detail = planes
+            if band is not self.bands[-1]:
+                planes, detail = (split_bands if suits(planes) else plain_bands)(planes)
             blends.append(band(levels[level], detail.unflatten(1, (SOURCES, -1)), mask))
-            planes, mask = coarse, max_pool2d(mask.float(), 2, ceil_mode=True) > 0
+            mask = either(mask)
         blend = blends.pop()
         for finer in reversed(blends):
             blend = finer + double(blend, finer)
         # Bands that choose differently can ring, so stay near the colours that the sources have.
         least, most = gaps.amin(1), gaps.amax(1)
         slack = ((most - least) / 4).clamp(max=0.05)
-        return base + torch.clamp(blend, least - slack, most + slack)
+        return torch.clamp(blend, least - slack, most + slack)

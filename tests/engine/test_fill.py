@@ -1,16 +1,24 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import avg_pool2d
 
-from engine.fill import filler
+from engine.fill import filler, resampling
 from engine.fill.frame import Frame, Setting
-from engine.fill.tracks import follow, pixel_grid
+from engine.fill.sources import Sources, gather
+from engine.fill.tracks import follow, pixel_grid, plain_fetch
 from engine.networks.colour import decode, encode
+from engine.networks.interpolator import either, halve, plain_bands
 from engine.networks.weights import INTERPOLATOR, INTERVAL, load_interpolator
+from shots.made_up import made_up_frames
 
 SETTING = Setting(key_samples=256, same_seed=False, denoised=True, features_only=False)
+CPU = torch.device("cpu")
+SIZES = [(1, 1), (2, 7), (19, 45), (8, 4)]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def panning(height, width, setting=SETTING, gains=(1, 1, 1, 1, 1), keys=(0, 4)):
@@ -88,11 +96,91 @@ def test_any_size_and_brightness_stays_finite_and_opaque(size, gain):
     assert (result[..., 3] == 1).all()
 
 
-def test_strips_leave_no_seam(monkeypatch):
-    frames, _ = panning(130, 24)
-    whole = filled(frames, 2)
-    monkeypatch.setattr(filler, "STRIP", 48)
-    torch.testing.assert_close(filled(frames, 2), whole, rtol=0, atol=1e-3)
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("mode", resampling.FILTERS)
+def test_resampling_matches_grid_sample(size, mode):
+    rng = torch.Generator().manual_seed(1)
+    image = torch.rand(3, *size, generator=rng)
+    points = (2 * torch.rand(2, 30, 31, generator=rng) - 0.5) * max(size)  # Many are outside.
+    expected = plain_fetch(image, points, mode)
+    torch.testing.assert_close(
+        resampling.resample(image, points, mode), expected, rtol=0, atol=2e-5
+    )
+
+
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf, -1e30])
+def test_resampling_at_a_broken_point_stays_in_the_image(bad):
+    result = resampling.resample(torch.ones(2, 9, 9), torch.full((2, 1, 40), bad), "bicubic")
+    assert (result == 1).all()
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_quick_halving_matches_plain_torch(size):
+    planes = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(1))
+    torch.testing.assert_close(resampling.split_bands(planes), plain_bands(planes))
+    assert torch.equal(either(planes > 0.8), halve((planes > 0.8).float()) > 0)
+
+
+@pytest.fixture(scope="module")
+def crossing():
+    """Discs, with key tiles in the middle frame, and a neighbour that moves beyond any margin."""
+    frames = made_up_frames(99, CPU, 5)
+    frames[1].motion[1, :, :50] += 60
+    frames[2].key[:, :64, :64] = True
+    return frames
+
+
+@pytest.mark.parametrize("features_only", [False, True])
+def test_pieces_equal_the_whole_frame_as_training_sees_it(crossing, monkeypatch, features_only):
+    network, own = load_interpolator(), crossing[2]
+    setting = replace(SETTING, features_only=features_only)
+    whole = network(Sources(*(part[None] for part in gather(crossing, 2, setting))))[0]
+    whole = whole if features_only else whole.clamp(*filler.plausible(own))
+    monkeypatch.setattr(filler, "STRIP", 9000)
+    pieces = filler.fill_in_pieces(network, crossing, 2, setting, 50 * 90)
+    torch.testing.assert_close(pieces, torch.where(own.key, own.colour, whole), rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("room, tries", [(filler.PIECE // 4, 2), (0, 3)])
+def test_a_lack_of_memory_loses_nothing(room, tries):
+    frames, network = panning(20, 30)[0], load_interpolator()
+    expected, asked = filler.fill(network, frames, 2, SETTING), []
+
+    def refuse(*_):
+        asked.append(filler.PIECE // 4 ** len(asked))
+        if asked[-1] > room:
+            raise torch.OutOfMemoryError
+
+    network.trunk.register_forward_pre_hook(refuse)
+    torch.testing.assert_close(filler.fill(network, frames, 2, SETTING), expected)
+    assert len(asked) == tries
+
+
+def test_other_errors_are_not_taken_for_a_lack_of_memory():
+    network = load_interpolator()
+    network.trunk.register_forward_pre_hook(lambda *_: torch.ones(2) + torch.ones(3))
+    with pytest.raises(RuntimeError, match="must match"):
+        filler.fill(network, panning(4, 4)[0], 2, SETTING)
+
+
+@needs_gpu
+@pytest.mark.parametrize("room, device", [(60e9, "cuda"), (7e8, "cuda"), (2e7, "cpu")])
+def test_a_gpu_fills_as_the_cpu_does_however_little_room_it_has(room, device):
+    frames = made_up_frames(540, CPU, 3)
+    expected = filler.fill(load_interpolator(), frames, 1, SETTING)
+    network, frames = (
+        load_interpolator().cuda(),
+        [frame.mapped(torch.Tensor.cuda) for frame in frames],
+    )
+    torch.cuda.empty_cache()
+    share = (torch.cuda.memory_reserved() + room) / torch.cuda.mem_get_info()[1]
+    torch.cuda.set_per_process_memory_fraction(min(share, 1.0))
+    try:
+        actual = filler.fill(network, frames, 1, SETTING)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert actual.device.type == device
+    assert (actual.cpu() - expected).square().mean() < 1e-8  # 80 dB
 
 
 def test_midpoints_come_after_both_their_ends():
