@@ -33,10 +33,11 @@ def claim(job: Job, frame: int, output: Path) -> bool:
     return True
 
 
-def release(job: Job) -> None:
+def release(job: Job, frames: list[int] | None = None) -> None:
     """Give up the frames that were claimed and not made, or a later run would skip them."""
     outputs = dict(zip(map(str, job.shot.frames), job.shot.outputs, strict=True))
-    for path in (job.folder / "records").glob("claim.*.json"):
+    patterns = (f"claim.{frame}.json" for frame in frames or "*")
+    for path in [path for each in patterns for path in (job.folder / "records").glob(each)]:
         output = outputs.get(path.suffixes[0][1:])  # in case the record is damaged
         with suppress(ValueError):
             output = read_json(path)["output"]

@@ -61,13 +61,17 @@ def estimate_chunk(job: Job, chunk: Chunk, worker: Worker, device: str) -> Estim
         plan = choose_adaptive(problem, planning.quality_goal(other, count))
         tiles_s = max(planning.with_bargains(other, probed, problem, plan).seconds / own, tiles_s)
         seconds[quality] = probe_s + plan_s + tiles_s + fill_s + finish_s
-    # Each frame of a chunk has a probe, tiles and a fill, and a video keeps every fill.
+    # Each frame of a chunk has a probe, tiles and a fill.
     probe_bytes = job.pixels("probe", window.frames[0]).stat().st_size
-    fill_bytes = 16 * job.shot.width * job.shot.height * (1 + len(job.layer.passes))
     held = min(longest_chunk(job.shot), len(job.frames))
-    fills = len(job.frames) if job.shot.is_video else held
     job.drop_pixels(window.frames, ("probe",))
-    return Estimate(seconds, 2.3 * probe_bytes * held + fill_bytes * fills)
+    return Estimate(seconds, 2.3 * probe_bytes * held + fill_bytes(job, held))
+
+
+def fill_bytes(job: Job, held: int) -> int:
+    """A video keeps every frame's, unless Render Animation itself makes it."""
+    frames = len(job.frames) if job.shot.is_video and not job.shot.stock_reason else held
+    return frames * 16 * job.shot.width * job.shot.height * (1 + len(job.layer.passes))
 
 
 def estimate_layer(job: Job, worker: Worker, device: str) -> Estimate:
@@ -80,7 +84,7 @@ def estimate_layer(job: Job, worker: Worker, device: str) -> Estimate:
     if visit_s > scouting.DEAREST_VISIT * sampling_s:
         reason = reason or scouting.LOAD_BOUND
     if reason:
-        return Estimate(dict.fromkeys(["stock", *QUALITIES], stock_s), 0, reason)
+        return Estimate(dict.fromkeys(["stock", *QUALITIES], stock_s), fill_bytes(job, 0), reason)
     probe_s = visit_s + sampling_s * job.levels[0] / scout["samples"]
     chunks = sample_chunks(job, round(PROBE_SHARE * stock_s * len(job.frames) / probe_s / WINDOW))
     found = [estimate_chunk(job, chunk, worker, device) for chunk in chunks]

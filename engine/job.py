@@ -1,6 +1,5 @@
 """The job: a folder that holds a render's settings, probes, plans, tiles and timings."""
 
-import math
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,7 +32,7 @@ class Job:
     take: str = ""  # the fingerprint, which tells this take's records from an earlier one's
     retake: frozenset[int] | None = None
     index: int = 0  # of the layer
-    memory: float = math.inf  # bytes, of the machine that began the job
+    memory: int | None = None  # bytes, of the machine that runs it; None for a farm
     task: str = ""  # of a farm, that this process runs
 
     @property
@@ -69,7 +68,7 @@ class Job:
 
     @property
     def always_stock(self) -> str | None:
-        if self.shot.width * self.shot.height * FILL_BYTES > self.memory:
+        if self.memory and self.shot.width * self.shot.height * FILL_BYTES > self.memory:
             return "this machine has too little memory to fill frames of this size"
         return self.settings.stock_reason(self.shot, self.layer)
 

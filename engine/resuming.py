@@ -107,13 +107,16 @@ def read_header(folder: Path) -> dict[str, Any]:
     return header
 
 
+def as_job(folder: Path, header: dict[str, Any]) -> Job:
+    shot, settings = Shot.from_json(header["shot"]), Settings(**header["settings"])
+    frames, memory = header.get("frames", shot.frames), header.get("memory")
+    return Job(folder, settings, shot, frames, header["fingerprint"], memory=memory)
+
+
 def read_job(folder: Path) -> tuple[Job, str]:
     """A job as it stands, and its .blend. Nothing is locked or changed, so it may be running."""
     header = read_header(folder)
-    shot, settings = Shot.from_json(header["shot"]), Settings(**header["settings"])
-    frames, memory = header.get("frames", shot.frames), header.get("memory", Job.memory)
-    job = Job(folder, settings, shot, frames, header["fingerprint"], memory=memory)
-    return job, header["request"]["blend"]
+    return as_job(folder, header), header["request"]["blend"]
 
 
 def own_files(folder: Path) -> Iterator[tuple[Path, re.Match[str]]]:
@@ -150,7 +153,7 @@ def drop_damaged(job: Job, frames: list[int], stages: tuple[str, ...]) -> None:
                 path.unlink()
 
 
-def retaken_frames(request: Request, shot: Shot) -> frozenset[int] | None:
+def retaken_frames(folder: Path, request: Request, shot: Shot) -> frozenset[int] | None:
     flag, frames = "--retake", request.retake
     if request.repair is not None:
         flag, frames = "--repair", [request.repair]
@@ -160,9 +163,18 @@ def retaken_frames(request: Request, shot: Shot) -> frozenset[int] | None:
         raise InbetweenError(f"{flag} cannot change a part of a video: render it all again.")
     if outside := sorted(set(frames) - set(shot.frames)):
         raise InbetweenError(f"{flag}: the job has no frame {outside[0]}.")
+    if not (header := stored_header(folder)):
+        if request.retake:
+            return frozenset(frames)
+        raise InbetweenError(f"--repair finds no job in {folder}: give the job's own flags.")
+    earlier, asked = as_job(folder, header), header["request"]
+    # The job could not be resumed afterwards.
+    resumable = not (header["finished"] or asked.get("retake") or asked.get("repair") is not None)
+    if resumable and not all(map(earlier.written, set(earlier.frames) - set(frames))):
+        raise InbetweenError(f"{flag}: the job in {folder} is unfinished. Resume it first.")
     # A new keyframe is felt throughout its chunk.
-    near = (chunk for chunk in split(shot, shot.frames) if request.repair in chunk.own_frames)
-    return frozenset(frames).union(*(chunk.own_frames for chunk in near))
+    near = (c.own_frames for c in split(shot, shot.frames) if request.repair in c.own_frames)
+    return frozenset(frames).union(f for f in next(near, []) if not earlier.record("stock", f))
 
 
 def task_lock(folder: Path, name: str) -> BaseFileLock:
@@ -185,10 +197,10 @@ def join_job(folder: Path, task: str) -> Iterator[tuple[Job, dict[str, Any]]]:
     with task_lock(folder, task):
         # From here on, `open_job` sees the task's lock and keeps out.
         with locked(folder, JOINING_S):
-            header, (job, _) = read_header(folder), read_job(folder)
+            header = read_header(folder)
         if not header.get("farm"):
             raise InbetweenError(f"{folder} is not a farm's job: export it with `inbetween farm`.")
-        yield replace(job, task=task), header
+        yield replace(as_job(folder, header), task=task), header
 
 
 @contextmanager
@@ -200,19 +212,22 @@ def open_job(
     farm: dict[str, Any] | None = None,  # orders for the tasks that will do the work
 ) -> Iterator[Job]:
     """Resume the job in a folder if it is this one and unfinished; otherwise begin anew."""
-    retake = retaken_frames(request, shot)
     folder.mkdir(parents=True, exist_ok=True)
     stored_header(folder)  # Refuses a stranger's folder before the lock leaves a file in it.
     with locked(folder, 0):
         for path in folder.glob(".tasks/*"):
             task_lock(folder, path.name).acquire(blocking=False).lock.release()
+        header, retake = stored_header(folder), retaken_frames(folder, request, shot)
         (folder / MARK).touch()
-        header, take = stored_header(folder), fingerprint(request, settings, shot)
-        job = Job(
-            folder, settings, shot, shot.frames, take, retake, memory=psutil.virtual_memory().total
-        )
+        if request.repair is not None:
+            settings = Settings(**header["settings"])
+        take = fingerprint(request, settings, shot)
+        memory = None if farm else psutil.virtual_memory().total
+        job = Job(folder, settings, shot, shot.frames, take, retake, memory=memory)
         claims.release(job)
-        same = header.get("fingerprint") == take and not header["finished"]
+        # With nothing to render, beginning anew would only lose the report.
+        idle = not shot.overwrite and all(Path(output).exists() for output in shot.outputs)
+        same = header.get("fingerprint") == take and (idle or not header["finished"])
         # A retake follows the plan that made its neighbours, and their records stay in the report.
         keeps_others = bool(retake and header) and layout(settings, shot) == layout(
             Settings(**header["settings"]), Shot.from_json(header["shot"])

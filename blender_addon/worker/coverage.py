@@ -17,15 +17,15 @@ def has_loose_hair(thing: Any) -> bool:
     return any(system.settings.render_type == "PATH" for system in thing.particle_systems)
 
 
-def boxes(depsgraph: Any, members: set[Any]) -> list[list[float]]:
-    """Left, top, right and bottom of each, in pixels from the border's top left."""
+def boxes(depsgraph: Any, members: set[Any]) -> Iterator[tuple[Any, list[float]]]:
+    """Each instance's left, top, right and bottom, in pixels from the border's top left."""
     scene = depsgraph.scene_eval
     render, camera, (width, height) = scene.render, scene.camera, frame_size(scene)
     left, top, across, down = rendered_region(scene)
     lens = camera.calc_matrix_camera(
         depsgraph, x=width, y=height, scale_x=render.pixel_aspect_x, scale_y=render.pixel_aspect_y
     )
-    view, found = lens @ camera.matrix_world.normalized().inverted(), []
+    view = lens @ camera.matrix_world.normalized().inverted()
     flat = camera.type != "CAMERA" or camera.data.type in ("PERSP", "ORTHO")
     for instance in depsgraph.object_instances:
         thing, maker = instance.object, instance.parent
@@ -33,22 +33,24 @@ def boxes(depsgraph: Any, members: set[Any]) -> list[list[float]]:
             corners = np.column_stack([thing.bound_box, np.ones(8)])
             x, y, _, depth = np.array(view @ instance.matrix_world) @ corners.T
             if not flat or has_loose_hair(thing) or depth.min() <= 0 < depth.max():
-                return [[0, 0, across, down]]
-            if depth.min() > 0:
+                yield None, [0, 0, across, down]
+            elif depth.min() > 0:
                 x, y = (1 + x / depth) / 2 * width - left, (1 - y / depth) / 2 * height - top
-                found.append([x.min(), y.min(), x.max(), y.max()])
-    return found
+                name = thing.original, maker and maker.original, *instance.persistent_id
+                yield name, [x.min(), y.min(), x.max(), y.max()]
 
 
 @contextmanager
-def watching(collection: str | None) -> Iterator[list[list[float]]]:
-    """The boxes that a render in this block sees, at each moment of its motion blur."""
-    found: list[list[float]] = []
+def watching(collection: str | None) -> Iterator[dict[Any, list[float]]]:
+    """The boxes that a render in this block sees, each with the path of its motion blur."""
+    found: dict[Any, list[float]] = {}
 
     # Only a handler is shown the render's depsgraph, which can differ from the viewport's.
     def watch(_: Any, depsgraph: Any) -> None:
         if collection and depsgraph.mode == "RENDER":
-            found.extend(boxes(depsgraph, set(bpy.data.collections[collection].all_objects)))
+            for name, box in boxes(depsgraph, set(bpy.data.collections[collection].all_objects)):
+                both = np.array([box, found.get(name, box)], float)
+                found[name] = [*both[:, :2].min(0), *both[:, 2:].max(0)]
 
     bpy.app.handlers.frame_change_post.append(watch)
     try:

@@ -138,4 +138,4 @@ class Tracer:
                 bpy.ops.render.render(scene=scene.name)
             result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
             result.save_render(path, scene=scene)
-        return boxes
+        return list(boxes.values())

@@ -1,13 +1,16 @@
 """`inbetween farm` lays out a job and writes its template; `inbetween task` runs a part of it."""
 
+import os
 import sysconfig
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from blender_addon.messages import InbetweenError, Request, Shot
-from engine import claims
 from engine.blender import Worker, find_blender
 from engine.chunks import LONGEST_CHUNK, longest_chunk, split
 from engine.command import check_outputs, check_writable, choose_device, machine, notices
@@ -23,17 +26,8 @@ from engine.settings import Settings
 from engine.timesheet import Timesheet
 
 
-def anchored(request: Request) -> Request:
-    """Tasks run in folders of their own."""
-    output = request.output
-    if output is None or output.startswith(("//", "{")) or Path(output).anchor:
-        return request
-    # Blender reads braces in a path as a template.
-    return replace(request, output=f"{Path.cwd()}/".replace("{", "{{").replace("}", "}}") + output)
-
-
 def farm(flags: Namespace) -> None:
-    request, settings = anchored(pick(Request, flags)), pick(Settings, flags)
+    request, settings = pick(Request, flags), pick(Settings, flags)
     if request.retake or request.repair is not None:
         raise InbetweenError("A farm cannot do --retake or --repair: use `inbetween render`.")
     check_writable(flags.to)
@@ -50,6 +44,7 @@ def farm(flags: Namespace) -> None:
     longest = min(flags.chunk or most, most) + 1
     orders = {
         "longest_chunk": longest,
+        "cwd": str(Path.cwd()),
         "report": flags.report and str(flags.report.absolute()),
     } | {name: getattr(flags, name) for name in ("blender", "device", "progress")}
     folder = (flags.job or flags.to.with_name(f"{flags.to.name}.job")).absolute()
@@ -77,6 +72,8 @@ def check_worker(job: Job, header: dict[str, Any], request: Request, shot: Shot)
         raise InbetweenError(
             "This worker's Inbetween has another version or weights than the job's."
         )
+    if replace(job, memory=psutil.virtual_memory().total).always_stock != job.always_stock:
+        raise InbetweenError("This worker has too little memory to fill frames of this size.")
     if fingerprint(request, job.settings, shot) != job.take:
         raise InbetweenError(
             f"{request.blend} or a file that it reads has changed, or differs on this worker:"
@@ -91,6 +88,9 @@ def task(flags: Namespace) -> None:
         chunks = split(job.shot, job.frames, orders["longest_chunk"])
         if own not in graph(chunks):
             raise InbetweenError(f"The job {job.folder} has no task {own.kind} {own.number}.")
+        # Only relative paths need it, and `check_worker` notices if those lead elsewhere.
+        with suppress(OSError):
+            os.chdir(orders["cwd"])
         with Worker(find_blender(flags.blender or orders["blender"])) as worker:
             worker.begin_opening(request)
             device = choose_device(orders["device"], request.threads)
@@ -104,7 +104,6 @@ def task(flags: Namespace) -> None:
                 Share(job, worker, progress, device, chunks, own).run()
             progress.lap("other", None)
         if own.kind == "finish":
-            claims.release(job)
             write_json(job.folder / "job.json", header | {"finished": True})
             if orders["report"]:
                 export(job, request.blend, Path(orders["report"]))
@@ -123,7 +122,7 @@ def add_commands(commands: Any) -> None:
     add("--chunk", type=whole_number(2, 100_000), metavar="N",
         help=f"frames in a task (default and most: {LONGEST_CHUNK - 1})")  # fmt: skip
     add("--to", type=Path, required=True, metavar="FILE", help="the template to write")
-    parser.set_defaults(run=farm)
+    parser.set_defaults(run=farm, progress="log")
 
     parser = commands.add_parser("task", help="run one task of a farm's job")
     parser.add_argument("job", type=job_folder, metavar="JOB")

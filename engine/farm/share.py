@@ -2,6 +2,7 @@
 
 from typing import override
 
+from engine import claims
 from engine.blender import Worker
 from engine.chunks import Chunk
 from engine.conductor import Conductor
@@ -65,7 +66,10 @@ class Share(Conductor):
         self.fallbacks.frames = set(job.frames)
         if job.has_record("judged", job.frames[0]) or not scouting.applies(job):
             return
-        self.scout()
+        try:
+            self.scout()
+        finally:
+            claims.release(job, job.frames[: scouting.TRIAL_FRAMES])
         for layer in job.layers:
             judged = scouting.is_long(layer) and not layer.looks_like_stock
             if judged and not any(map(layer.stock_reason, first.frames)):
@@ -94,7 +98,10 @@ class Share(Conductor):
         self.full_s = 0
         self.earlier_s = self.job.recorded_seconds(own) + self.start_s - self.progress.elapsed
         self.expect(chunk, len(own))
-        self.make(chunk)
+        try:
+            self.make(chunk)
+        finally:
+            claims.release(self.job, own)
 
     @override
     def scratch_frames(self, chunk: Chunk) -> list[int]:

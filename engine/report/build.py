@@ -13,7 +13,9 @@ TIMES = ("wall_s", "cpu_s", *(f"{activity}_s" for activity in ACTIVITIES))
 
 
 def written_frames(job: Job) -> list[int]:
-    return [frame for frame in job.frames if job.written(frame)]
+    """With those of a video that only wait to be encoded."""
+    video, last = job.shot.is_video, job.layers[-1]
+    return [f for f in job.frames if job.written(f) or (video and last.has_record("fill", f))]
 
 
 def estimated_full_seconds(job: Job) -> float:

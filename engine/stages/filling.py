@@ -130,6 +130,8 @@ def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
         for frame, filled in fills(job, chunk, device, riders):
             ridden[frame] |= {name: filled[name] for name in riders}
     for frame, filled in fills(job, chunk, device, last):
+        if job.retake and frame not in job.retake:
+            continue
         own = read_frame(job, frame, True)
         # Bit for bit, without the round trip through the encoding.
         key = own["Samples"] >= job.layer.samples

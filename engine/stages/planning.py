@@ -111,8 +111,9 @@ def is_planned(job: Job, chunk: Chunk) -> bool:
 
 def plan_keyframe(job: Job, frame: int) -> None:
     """For a frame that two chunks share, before either has its plan."""
-    if not job.own_record("plan", frame):
-        job.note("plan", frame, samples=[job.layer.samples] * len(job.grid.areas()))
+    keys, plan = [job.layer.samples] * len(job.grid.areas()), job.own_record("plan", frame)
+    if not plan or (plan["samples"] != keys and not job.written(frame)):
+        job.note("plan", frame, samples=keys)
 
 
 def like_earlier(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Scored:

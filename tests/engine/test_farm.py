@@ -124,6 +124,19 @@ def test_tasks_in_any_order_twice_and_killed_match_one_machine(studio, shots):
 
 
 @pytest.mark.thorough
+def test_a_cancelled_task_takes_its_placeholders_away(studio, shots):
+    script = studio.script("scene.render.use_overwrite, scene.render.use_placeholder = False, True")
+    export(studio, "flamenco", shots["slow"], "type.js", "-P", script)
+    with subprocess.Popen(commands(studio.folder / "type.js")[1]) as task:
+        while not (studio.folder / "type.js.job/records/probe.1.json").exists():
+            assert task.poll() is None
+            time.sleep(0.01)
+        assert len(list(studio.folder.glob("out/*"))) == 6
+        task.terminate()
+    assert not list(studio.folder.glob("out/*"))
+
+
+@pytest.mark.thorough
 def test_a_video_is_encoded_once_at_the_end(studio, shots):
     video = "scene.render.image_settings.media_type = 'VIDEO'\nscene.render.ffmpeg.format = 'MKV'"
     export(studio, "flamenco", shots["slow"], "type.js", "--chunk", "3", "-P", studio.script(video))

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from blender_addon.messages import InbetweenError, Layer, Request, Shot
 from engine.chunks import LONGEST_CHUNK, Chunk, split
+from engine.claims import claim
+from engine.report.build import written_frames
 from engine.resuming import open_job
 from engine.settings import QUALITIES, Settings
 
@@ -99,6 +101,34 @@ def test_a_frame_stays_written_when_its_record_is_cut_short(tmp_path):
     (tmp_path / "records/finish.1.json").write_text("")
     with open_job(tmp_path, REQUEST, Settings(), SHOT) as job:
         assert job.written(1)
+
+
+@pytest.mark.parametrize("change", [{"retake": [1]}, {"repair": 1}])
+def test_a_retake_leaves_an_unfinished_job_to_be_resumed(tmp_path, change):
+    shot = replace(SHOT, frames=[1, 2], cameras=["A"] * 2, outputs=["1.png", "2.png"])
+    with pytest.raises(KeyboardInterrupt), open_job(tmp_path, REQUEST, Settings(), shot) as job:
+        job.note("finish", 1)
+        raise KeyboardInterrupt
+    with pytest.raises(InbetweenError, match="unfinished"):
+        open_job(tmp_path, replace(REQUEST, **change), Settings(), shot).__enter__()
+    with open_job(tmp_path, REQUEST, Settings(), shot) as job:
+        assert job.written(1)
+
+
+def test_a_repair_needs_a_job(tmp_path):
+    with pytest.raises(InbetweenError, match="finds no job"):
+        open_job(tmp_path, replace(REQUEST, repair=1), Settings(), SHOT).__enter__()
+
+
+def test_a_run_with_nothing_to_do_keeps_the_report(tmp_path):
+    output = tmp_path / "1.png"
+    shot = replace(SHOT, overwrite=False, outputs=[str(output)])
+    with open_job(tmp_path / "job", REQUEST, Settings(), shot) as job:
+        assert claim(job, 1, output)
+        output.write_text("pixels")
+        job.note("finish", 1)
+    with open_job(tmp_path / "job", REQUEST, Settings(), shot) as job:
+        assert written_frames(job) == [1]
 
 
 def test_a_retake_opens_a_job_of_format_1(tmp_path):

@@ -26,6 +26,8 @@ scene.collection.objects.unlink(star)
 source.objects.link(star)
 mover.instance_type, mover.instance_collection = 'COLLECTION', source
 hero.objects.link(mover)
+render.use_motion_blur, render.motion_blur_shutter = True, 1
+scene.view_settings.view_transform = 'Standard'
 render.use_border, render.use_crop_to_border, render.border_min_x = True, True, 0.1
 """,
 }
@@ -69,7 +71,8 @@ scene.timeline_markers.new('b', frame=6).camera = new_camera((3, -7, 2.5), (1.33
         np.square(after - stock)[i].mean() < np.square(before - stock)[i].mean() for i in (1, 3)
     )
     assert (after[5:] == before[5:]).all()
-    report = twins.render("--budget", 0.05, "--repair", 5)
+    report = twins.render("--repair", 5)
+    assert report["settings"]["budget"] == 0.05
     assert keys(report, 3)
     assert keys(report, 5)
     assert "--repair: the job has no frame 9" in twins.run("--repair", 9).stderr
