@@ -73,16 +73,16 @@ def gigabytes(work: Work, device: torch.device) -> float:
 
 
 def race(name: str, ours: Work, peers: Sequence[Work], inputs: list[Tensor], out: Tensor) -> None:
-    """`out` is as large as the result. The first peer is the reference."""
+    """`out` is as large as the result. The peers are the reference and the usual way."""
     device = out.device
 
     def timed(work: Work) -> float:
         return milliseconds(partial(work, *inputs), device)
 
-    cells = [f"{timed(ours):.3f}", f"{min(map(timed, peers)):.3f}", ""]
+    cells = [*(f"{timed(work):.3f}" for work in (ours, *peers)), ""]
     if device.type == "cuda":
         torch.compiler.reset()
-        cells[2] = f"{timed(torch.compile(peers[0], dynamic=False)):.3f}"
+        cells[-1] = f"{timed(torch.compile(peers[0], dynamic=False)):.3f}"
     # A copy reads and writes, so half the bytes make the same traffic.
     half = torch.rand(sum(tensor.nbytes for tensor in (*inputs, out)) // 8, device=device)
     copy = milliseconds(partial(torch.empty_like(half).copy_, half), device)
@@ -113,7 +113,7 @@ def time_fill(height: int, device: torch.device) -> None:
     work = partial(fill, load_interpolator().to(device), frames, 4, SETTING)
     memory, spent = gigabytes(work, device), milliseconds(work, device)
     label = f"{frames[0].key.shape[2]}x{height}"
-    print(f"| Fill, {label}, in {memory:.1f} GB | {spent:.0f} | | | |", flush=True)
+    print(f"| Fill, {label}, in {memory:.1f} GB | {spent:.0f} | | | | |", flush=True)
 
 
 def motion(height: int, rendered: Path | None, device: torch.device) -> Tensor:  # [2, H, W]
@@ -145,8 +145,8 @@ def main() -> None:
     torch.manual_seed(0)
     if flags.device.type == "cpu":
         torch.set_num_threads(1)  # Waiting threads spin, which would count as processor time.
-    print("| Milliseconds | Ours | Best plain torch | `torch.compile` | Copying the same bytes |")
-    print("| --- " * 5 + "|")
+    print("| Milliseconds | Ours | Reference | Usual torch | `torch.compile` | Copy |")
+    print("| --- " * 6 + "|")
     for height in flags.heights:
         time_kernels(motion(height, flags.flow, flags.device), flags.only)
         if "fill" in flags.only:

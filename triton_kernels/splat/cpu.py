@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from triton_kernels.backends import numba_threads
-from triton_kernels.splat.lanes import LANES, add_scaled
+from triton_kernels.splat.lanes import LANES, add_scaled, transpose
 from triton_kernels.synthesis.cpu import NEGLIGIBLE, quick_exp
 
 type Floats = NDArray[np.float32]
@@ -82,19 +82,20 @@ def _splat_band(
     runs, count = np.empty(len(bounds), np.int64), 0
     least, most = np.float32(np.inf), np.float32(-np.inf)
     for run in range(len(bounds)):
-        if bounds[run, 0] <= top + height and bounds[run, 1] >= top - 2:
+        if bounds[run, 0] <= top + height and bounds[run, 1] >= top - 1:
             runs[count], count = run, count + 1
             least, most = min(least, bounds[run, 2]), max(most, bounds[run, 3])
     # One peak serves the whole band unless that would round a weight away. If it would, a first
     # round, with no channels, finds a peak for each target.
     steep = least - most <= NEGLIGIBLE
     peaks = np.full((height + 2) * stride if steep else 0, -np.inf, np.float32)
-    sums = np.empty(((height + 2) * stride, LANES), np.float32)
     places, kernels = np.empty(RUN, np.int32), np.empty((4, RUN), np.float32)
-    values, shares = np.ones((RUN, LANES), np.float32), np.empty(width, np.float32)
+    # A run's channels, both ways round. The last is all ones, so its sum is the total weight.
+    planes, values = np.ones((LANES, RUN), np.float32), np.empty((RUN, LANES), np.float32)
+    summed = np.empty((LANES, RUN), np.float32)
     for first in range(-GROUP if steep else 0, channels, GROUP):
         group = min(GROUP, channels - first) if first >= 0 else 0
-        sums.fill(0)
+        sums = np.zeros(((height + 2) * stride + LANES, LANES), np.float32)
         for run in runs[:count]:
             row, left = run // runs_in_row, run % runs_in_row * RUN
             here = slice(left, left + RUN)
@@ -107,7 +108,9 @@ def _splat_band(
             for lane in range(group):
                 plane = image[first + lane, row][here]
                 for i in range(len(plane)):
-                    values[i, lane] = plane[i]
+                    planes[lane, i] = plane[i]
+            for i in range(0, len(across), LANES):
+                transpose(planes, 0, i, values, i, 0)
             for i in range(len(across)):
                 place = places[i]
                 if place >= 0:
@@ -116,14 +119,17 @@ def _splat_band(
                     add_scaled(sums, place + stride, values, i, kernels[2, i])
                     add_scaled(sums, place + stride + 1, values, i, kernels[3, i])
         for y in range(height):
-            line, hit = sums[(y + 1) * stride + 1 :].ravel(), reached[top + y]
-            for x in range(width):
-                total = line[LANES * x + GROUP]
-                hit[x], shares[x] = total > 0, ONE / (total if total > 0 else ONE)
-            for lane in range(group):
-                plane, summed = out[first + lane, top + y], line[lane:]
-                for x in range(width):
-                    plane[x] = summed[LANES * x] * shares[x]
+            for left in range(0, width, RUN):
+                hit = reached[top + y][left : left + RUN]
+                for i in range(0, len(hit), LANES):
+                    transpose(sums, (y + 1) * stride + 1 + left + i, 0, summed, 0, i)
+                for i in range(len(hit)):
+                    total = summed[GROUP, i]
+                    hit[i], summed[GROUP, i] = total > 0, ONE / (total if total > 0 else ONE)
+                for lane in range(group):
+                    plane = out[first + lane, top + y][left : left + RUN]
+                    for i in range(len(plane)):
+                        plane[i] = summed[lane, i] * summed[GROUP, i]
 
 
 @numba.njit(parallel=True, nogil=True, **OPTIONS)

@@ -1,5 +1,7 @@
 """Kernel synthesis in numba: threads take rows, and each loop along a row is vectorised."""
 
+import math
+
 import numba
 import numpy as np
 import torch
@@ -14,23 +16,26 @@ type Floats = NDArray[np.float32]
 LEFT_OUT = np.float32(reference.LEFT_OUT)
 # Below this, exp is under 1e-13: nothing beside the largest weight, which is 1.
 NEGLIGIBLE = np.float32(-30)
+LOG_2 = math.log(2)
+SERIES = tuple(1 / math.factorial(term) for term in range(6, -1, -1))
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")
 def quick_exp(x: np.float32) -> np.float32:
-    """exp(x) for x <= 0, as exp(x / 16) ** 16. A call into libm would not vectorise."""
-    y = max(x, NEGLIGIBLE) * np.float32(1 / 16)
-    series = np.float32(1)
-    for term in range(10, 0, -1):
-        series = np.float32(1) + series * y * np.float32(1 / term)
-    for _ in range(4):
-        series *= series
-    return series if x > NEGLIGIBLE else np.float32(0)
+    """exp(x) for x <= 0, as a power of two times a series. libm's would not vectorise."""
+    held = max(x, NEGLIGIBLE)
+    power = np.floor(held * np.float32(1 / LOG_2) + np.float32(0.5))
+    rest, series = held - power * np.float32(LOG_2), np.float32(0)
+    for coefficient in SERIES:
+        series = series * rest + np.float32(coefficient)
+    scale = np.int32((np.int32(power) + 127) << 23).view(np.float32)
+    return series * scale if x > NEGLIGIBLE else np.float32(0)
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _synthesise_row(
     values: Floats,
+    mask: NDArray[np.bool_],
     queries: Floats,
     keys: Floats,
     scales: Floats,
@@ -41,8 +46,9 @@ def _synthesise_row(
 ) -> None:
     sources, channels, height, width = values.shape
     radius = window // 2
-    logits = np.full((sources, window, window, width), LEFT_OUT, np.float32)
+    logits = np.zeros((sources, window, window, width), np.float32)
     peak, total = np.full(width, LEFT_OUT / 2, np.float32), np.zeros(width, np.float32)
+    blend = np.zeros((channels, width), np.float32)
     for adding in (False, True):
         for source in range(sources):
             for row in range(max(y - radius, 0), min(y + radius + 1, height)):
@@ -57,27 +63,29 @@ def _synthesise_row(
                             logit[x] = quick_exp(logit[x] - top[x])
                             weights[x] += logit[x]
                         for channel in range(channels):
-                            sums, value = out[channel, y, here], values[source, channel, row, there]
+                            sums, value = blend[channel, here], values[source, channel, row, there]
                             for x in range(logit.size):
                                 sums[x] += logit[x] * value[x]
                         continue
-                    logit[:] = 0
                     for axis in range(len(queries)):
                         query, key = queries[axis, y, here], keys[source, axis, row, there]
                         for x in range(logit.size):
                             logit[x] += (query[x] - key[x]) * (query[x] - key[x])
                     scale, bias = scales[source, y, here], biases[source, row, there]
+                    allowed = mask[source, row, there]
                     for x in range(logit.size):
-                        logit[x] = bias[x] - scale[x] * scale[x] * logit[x]
+                        score = bias[x] - scale[x] * scale[x] * logit[x]
+                        logit[x] = score if allowed[x] else LEFT_OUT
                         top[x] = max(top[x], logit[x])
     for channel in range(channels):
         for x in range(width):
-            out[channel, y, x] /= max(total[x], np.float32(1))
+            out[channel, y, x] = blend[channel, x] / max(total[x], np.float32(1))
 
 
 @numba.njit(cache=True, parallel=True, nogil=True)
 def _synthesise(
     values: Floats,
+    mask: NDArray[np.bool_],
     queries: Floats,
     keys: Floats,
     scales: Floats,
@@ -88,7 +96,9 @@ def _synthesise(
     batch, _, height, _ = out.shape
     for task in numba.prange(batch * height):
         b, y = np.int64(task) // height, np.int64(task) % height
-        _synthesise_row(values[b], queries[b], keys[b], scales[b], biases[b], window, y, out[b])
+        _synthesise_row(
+            values[b], mask[b], queries[b], keys[b], scales[b], biases[b], window, y, out[b]
+        )
 
 
 def synthesise(
@@ -100,8 +110,9 @@ def synthesise(
     biases: Tensor,
     window: int,
 ) -> Tensor:
-    out = torch.zeros(values[:, 0].shape)
-    arguments = values, queries, keys, scales, biases.masked_fill(~mask, reference.LEFT_OUT), out
+    # numpy asks for huge pages, which are much quicker to touch for the first time.
+    out = torch.from_numpy(np.empty(values[:, 0].shape, np.float32))
+    arguments = values, mask, queries, keys, scales, biases, out
     with numba_threads():
         _synthesise(*(tensor.detach().contiguous().numpy() for tensor in arguments), window)
     return out
