@@ -1,12 +1,13 @@
 """Refine matches with linear predictors, and say how far each can be trusted."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from engine.motion.windows import TAIL, Squares, read, slopes
+from engine.motion.windows import Reader
 from triton_kernels.predictors import Predictors, train
 from triton_kernels.predictors.sampling import pattern
 from triton_kernels.predictors.terms import Terms
@@ -16,12 +17,11 @@ MARGIN = RADIUS + 1  # all that the training warps touch
 STEPS = 4  # each of a pixel at most, as far as the training warps go
 UNKNOWN = float(RADIUS)  # the error, in pixels, of a match that says nothing
 DAMPING = 0.1  # of a step, in a direction that the predictor hardly answers to
-# Training calls a direction blind if this share of the warps' variance remains. Straight edges
-# leave more, even with the staircase of a hard one, and nearly all textures less.
-BLIND = 1 / 3
+BLIND = 0.9  # of the warps' variance: where training leaves more, a direction is flat
+# A hard edge's staircase passes for texture along it. Its mark is that moving each sample by a
+# pixel at random would move the match by more than this; in an even texture, a fifth as much.
+SHAKY = 1.3
 DOUBT = 1.5  # standard deviations of a predictor's response that may be luck
-# Patches at once: on a CPU, few enough to stay in the cache.
-CPU_BATCH, GPU_BATCH = 512, 16384
 
 
 class Matches(NamedTuple):
@@ -38,10 +38,16 @@ def translation_terms() -> Terms:
     return Terms.build(pattern("lattice", RADIUS), torch.block_diag(shifts, shifts))
 
 
+def product(left: Tensor, right: Tensor) -> Tensor:  # [N, 2, 2], [N, 2, k]
+    """As `@`, which on a CPU makes a call for each pair of matrices."""
+    return torch.addcmul(left[..., :1] * right[:, :1], left[..., 1:], right[:, 1:])
+
+
 def trained(patches: Tensor) -> Predictors:
-    """Allow for noise as large as a one-pixel shift's change, whatever the picture's unit."""
-    change = sum(patches.diff(dim=axis).square().mean((1, 2)) for axis in (1, 2))
-    matrices, covariances = train(patches, torch.as_tensor(change / 4), translation_terms())
+    """Allow for noise about as large as the warps' own changes, whatever the picture's unit."""
+    across, down = (patches.diff(dim=axis).flatten(1) for axis in (2, 1))
+    noise = (across.norm(dim=1).square() + down.norm(dim=1).square()) / (4 * across.shape[1])
+    matrices, covariances = train(patches, noise, translation_terms())
     # Without its mean, a predictor ignores a change of brightness.
     return Predictors(matrices - matrices.mean(2, keepdim=True), covariances)
 
@@ -53,7 +59,7 @@ def unexplained(predictors: Predictors) -> Tensor:  # [N, 2, 2], as a share of t
 def judge(
     predictors: Predictors,
     residuals: Tensor,  # [N, n], the image at the match less the template
-    image_slopes: Tensor,  # [N, n, 2]
+    image_slopes: Tensor,  # [N, 2, n]
 ) -> tuple[Tensor, Tensor]:  # as in Matches
     """Training knows the template alone, and takes its noise for texture. So ask the image too.
 
@@ -61,67 +67,58 @@ def judge(
     left, over the predictor's response to a shift of the image. Only what both pictures show
     adds to that response.
     """
-    response = predictors.matrices @ image_slopes
+    response = (predictors.matrices[:, :, None] * image_slopes[:, None]).sum(3)
     xx, xy, yx, yy = response.flatten(1).T
     angle = torch.atan2(xy + yx, xx - yy).nan_to_num() / 2
     axes = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+    weights = product(axes.mT, predictors.matrices)
 
     def along(matrix: Tensor) -> Tensor:  # [N, 2, 2] -> [N, 2]
-        return (axes * (matrix @ axes)).sum(1)
+        return (axes * product(matrix, axes)).sum(1)
+
+    def passed_on(variances: Tensor) -> Tensor:  # [N, n] -> [N, 2], standard deviations
+        return (weights.square() * variances[:, None]).sum(2).sqrt()
 
     squares = (residuals - residuals.mean(1, keepdim=True)).square()
     # A render is noisier at its edges, but one residual says little about its own noise.
-    noise = (squares + squares.mean(1, keepdim=True)) / 2
-    weights = axes.mT @ predictors.matrices
-    scatter = (weights.square() * noise[:, None]).sum(2).sqrt()
+    scatter = passed_on((squares + squares.mean(1, keepdim=True)) / 2)
     left = (weights * residuals[:, None]).sum(2)
     sure_response = along(response) - DOUBT * scatter
     blind = along(unexplained(predictors)) > BLIND
-    errors = torch.where((sure_response > 0) & ~blind, scatter.hypot(left) / sure_response, UNKNOWN)
+    shaky = passed_on(image_slopes.square().sum(1)) > SHAKY * along(response)
+    errors = torch.where(
+        blind | shaky | (sure_response <= 0), UNKNOWN, scatter.hypot(left) / sure_response
+    )
     return axes, errors.nan_to_num(UNKNOWN).clamp(max=UNKNOWN)
 
 
-def inside(points: Tensor, image: Tensor) -> Tensor:  # [N, 2] -> [N], bool
-    last = points.new_tensor([image.shape[1] - 1, image.shape[0] - 1])
-    return ((points >= MARGIN) & (points <= last - MARGIN)).all(1)
-
-
-def align(
-    own: Tensor,  # [K, K, N], around the points
-    other: Tensor,  # [L, L, N], around the guesses
-    phases: Tensor,  # [N, 2], each point from its window's centre
-    start: Tensor,  # [N, 2], each guess from its
-) -> Matches:  # from the centres of `other`
-    # A flat patch must read as exactly zero, or rounding would give it a texture.
-    own, other = own - own[:1, :1], other - other[:1, :1]
-    patches = read(own, phases, MARGIN, 1)
+def align(own: Reader, other: Reader, points: Tensor, guesses: Tensor) -> Matches:
+    patches = own.samples(points, 1)
     samples, predictors = patches[:, 1::STRIDE, 1::STRIDE].flatten(1), trained(patches)
     # Training shrinks an answer by the share of the warps that it leaves unexplained.
-    gain = (1 + DAMPING) * torch.eye(2, device=own.device) - unexplained(predictors)
-    stepper, shifts = torch.linalg.inv_ex(gain).inverse @ predictors.matrices, start
-    residuals = read(other, shifts, RADIUS, STRIDE).flatten(1) - samples
+    gain = (1 + DAMPING) * torch.eye(2, device=points.device) - unexplained(predictors)
+    stepper, found = product(torch.linalg.inv_ex(gain).inverse, predictors.matrices), guesses
+    residuals = other.samples(found, STRIDE).flatten(1) - samples
     for _ in range(STEPS):
-        step = (stepper * residuals[:, None]).sum(2).nan_to_num().clamp(-1, 1)
-        shifts = shifts - step
-        residuals = read(other, shifts, RADIUS, STRIDE).flatten(1) - samples
-    return Matches(shifts, *judge(predictors, residuals, slopes(other, shifts, RADIUS, STRIDE)))
+        found = found - (stepper * residuals[:, None]).sum(2).nan_to_num().clamp(-1, 1)
+        residuals = other.samples(found, STRIDE).flatten(1) - samples
+    axes, errors = judge(predictors, residuals, other.slopes(found, STRIDE))
+    room = torch.cat([points, own.last - points, found, other.last - found], 1)
+    whole = room.amin(1, keepdim=True) >= MARGIN
+    return Matches(torch.where(whole, found, guesses), axes, torch.where(whole, errors, UNKNOWN))
+
+
+def batches(points: Tensor, guesses: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Of even size, and on a CPU small enough to stay in the cache."""
+    count = len(points) // (1024 if points.is_cpu else 16384) + 1
+    return zip(points.tensor_split(count), guesses.tensor_split(count), strict=True)
 
 
 def track(template: Tensor, image: Tensor, points: Tensor, guesses: Tensor) -> Matches:
     """As `refine`, with the error in each direction."""
-    own, other = Squares(template, MARGIN + TAIL), Squares(image, RADIUS + STEPS + TAIL)
-    size = CPU_BATCH if points.device.type == "cpu" else GPU_BATCH
-    points, guesses = points.float(), guesses.float()
-    found = [
-        align(own[here.round()], other[there.round()], here - here.round(), there - there.round())
-        for here, there in zip(points.split(size), guesses.split(size), strict=True)
-    ]
-    shifts, axes, errors = (torch.cat(parts) for parts in zip(*found, strict=True))
-    positions = guesses.round() + shifts
-    whole = (inside(points, template) & inside(positions, image))[:, None]
-    return Matches(
-        torch.where(whole, positions, guesses), axes, torch.where(whole, errors, UNKNOWN)
-    )
+    own, other = Reader(template, MARGIN), Reader(image, RADIUS)
+    found = [align(own, other, *batch) for batch in batches(points.float(), guesses.float())]
+    return Matches(*(torch.cat(parts) for parts in zip(*found, strict=True)))
 
 
 def check(template: Tensor, image: Tensor, points: Tensor, guesses: Tensor) -> None:

@@ -1,68 +1,105 @@
-"""Cut squares out of a picture, and read them between their pixels."""
+"""Read a small grid of samples around each of many points in a picture, between its pixels."""
 
+import numba
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
+
+type Floats = NDArray[np.float32]
 
 # A Gaussian blurs and interpolates in one step. This width, in pixels, takes out most of what
 # would alias between samples two pixels apart, and most of a render's noise.
 BLUR = 0.85
 TAIL = 3  # pixels, beyond which it is nothing
+TAPS = 2 * TAIL + 1
 
 
-class Squares:
-    """The square around each pixel of a grey picture, whose border repeats."""
+def squares(picture: Tensor, corners: Tensor, side: int) -> Tensor:  # [H, W], [N, 2] -> [N, K, K]
+    return picture.unfold(0, side, 1).unfold(1, side, 1)[corners[:, 1], corners[:, 0]]
+
+
+def plain_filtered(
+    picture: Tensor,  # [H, W]
+    corners: Tensor,  # [N, 2], each grid's first tap
+    weights: Tensor,  # [N, 2, TAPS], across and down
+    count: int,  # samples along a side
+    stride: int,
+) -> Tensor:  # [N, count, count]
+    """Less the first pixel: a flat patch must read as zero, or rounding would give it a texture."""
+    windows = squares(picture, corners, (count - 1) * stride + TAPS)
+    windows = windows - windows[:, :1, :1]
+    for axis, taps in zip((2, 1), weights.unbind(1), strict=True):
+        windows = (windows.unfold(axis, TAPS, stride) * taps[:, None, None]).sum(3)
+    return windows
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def _filter(
+    picture: Floats, corners: NDArray[np.uint64], weights: Floats, stride: int, out: Floats
+) -> None:
+    count = out.shape[1]
+    line = np.empty((count - 1) * stride + TAPS, np.float32)
+    for point in range(len(out)):
+        left, top = corners[point]
+        base = picture[top, left]
+        for row in range(count):
+            first = top + np.uint64(row * stride)
+            for x in range(len(line)):
+                total = np.float32(0)
+                for tap in range(TAPS):
+                    pixel = picture[first + np.uint64(tap), left + np.uint64(x)]
+                    total += weights[point, 1, tap] * (pixel - base)
+                line[x] = total
+            for column in range(count):
+                total = np.float32(0)
+                for tap in range(TAPS):
+                    total += weights[point, 0, tap] * line[np.uint64(column * stride + tap)]
+                out[point, row, column] = total
+
+
+def filtered(picture: Tensor, corners: Tensor, weights: Tensor, count: int, stride: int) -> Tensor:
+    """As `plain_filtered`, which on a CPU would take most of a match's time."""
+    if not picture.is_cpu:
+        return plain_filtered(picture, corners, weights, count, stride)
+    out = picture.new_empty(len(corners), count, count)
+    inputs = picture, corners.to(torch.uint64), weights
+    _filter(*(part.detach().contiguous().numpy() for part in inputs), stride, out.numpy())
+    return out
+
+
+class Reader:
+    """Reads a grey picture up to `radius` pixels around points. Its border repeats."""
 
     def __init__(self, picture: Tensor, radius: int) -> None:
-        self.side, (self.height, self.width) = 2 * radius + 1, picture.shape
-        padded = pad(picture.float()[None], [radius] * 4, "replicate")
-        # Copying whole rows is several times faster than indexing pixels.
-        self.rows = padded.flatten().unfold(0, self.side, 1)
+        self.radius, self.reach = radius, radius + TAIL
+        self.padded = pad(picture.float()[None], [self.reach] * 4, "replicate")[0]
+        self.last = self.padded.new_tensor([picture.shape[1] - 1, picture.shape[0] - 1])
 
-    def __getitem__(self, centres: Tensor) -> Tensor:  # [N, 2], whole pixels -> [K, K, N]
-        """Side by side in memory, so that work on them is vector operations."""
-        x, y = centres[:, :1].clamp(0, self.width - 1), centres[:, 1:].clamp(0, self.height - 1)
-        y = y.long() + torch.arange(self.side, device=centres.device)
-        starts = y * (self.width + self.side - 1) + x.long()
-        return (
-            self.rows.index_select(0, starts.T.flatten())
-            .view(self.side, -1, self.side)
-            .mT.contiguous()
-        )
+    def taps(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Corners [N, 2] in the padded picture; each tap's distance and weight, [N, 2, TAPS]."""
+        whole = points.round()
+        steps = torch.arange(-TAIL, TAIL + 1, device=points.device)
+        distances = steps + (whole - points)[..., None]
+        weights = (distances.square() * (-0.5 / BLUR**2)).exp()
+        corners = whole.clamp(min=0).minimum(self.last).long()
+        return corners, distances, weights / weights.sum(2, keepdim=True)
 
+    def grid(self, corners: Tensor, weights: Tensor, stride: int) -> Tensor:
+        return filtered(self.padded, corners, weights, 2 * self.radius // stride + 1, stride)
 
-def gaussians(windows: Tensor, shifts: Tensor, radius: int) -> tuple[Tensor, Tensor]:
-    """The distances from a sample to the pixels that it may need, and their weights: [2, L, N]."""
-    reach = len(windows) // 2 - radius
-    distances = torch.arange(-reach, reach + 1, device=windows.device)[:, None] - shifts.T[:, None]
-    # Held far above the denormal numbers, which are slow.
-    weights = (distances.square() * (-0.5 / BLUR**2)).clamp(min=-20).exp().contiguous()
-    return distances, weights / weights.sum(1, keepdim=True)
+    def samples(self, points: Tensor, stride: int) -> Tensor:  # [N, k, k], less some constant
+        corners, _, weights = self.taps(points)
+        return self.grid(corners, weights, stride)
 
+    def slopes(self, points: Tensor, stride: int) -> Tensor:  # [N, 2, k * k]
+        """The derivatives of `samples` by the points' x and y."""
+        corners, distances, weights = self.taps(points)
+        centred = distances - (weights * distances).sum(2, keepdim=True)
+        by_axis = torch.eye(2, dtype=torch.bool, device=points.device)[:, None, :, None]
+        both = torch.where(by_axis, weights * centred / BLUR**2, weights)
+        return torch.stack([self.grid(corners, taps, stride).flatten(1) for taps in both], 1)
 
-def filtered(windows: Tensor, across: Tensor, down: Tensor, stride: int) -> Tensor:  # [N, k, k]
-    for axis, weights in enumerate((down, across)):
-        first, *others = windows.unfold(axis, len(weights), stride).unbind(3)
-        windows = first * weights[0]
-        for pixels, weight in zip(others, weights[1:], strict=True):
-            windows.addcmul_(pixels, weight)
-    return windows.permute(2, 0, 1)
-
-
-def read(
-    windows: Tensor,  # [K, K, N]
-    shifts: Tensor,  # [N, 2], from their centres
-    radius: int,  # of a square grid of samples
-    stride: int,  # between those
-) -> Tensor:  # [N, k, k]
-    across, down = gaussians(windows, shifts, radius)[1]
-    return filtered(windows, across, down, stride)
-
-
-def slopes(windows: Tensor, shifts: Tensor, radius: int, stride: int) -> Tensor:  # [N, k * k, 2]
-    """The derivative of `read` by the shift."""
-    distances, weights = gaussians(windows, shifts, radius)
-    centred = distances - (weights * distances).sum(1, keepdim=True)
-    (across, down), (by_x, by_y) = weights, weights * centred / BLUR**2
-    both = [filtered(windows, by_x, down, stride), filtered(windows, across, by_y, stride)]
-    return torch.stack(both, 3).flatten(1, 2)
+    def pixels(self, points: Tensor) -> Tensor:  # [N, K, K], as they are, around the nearest
+        return squares(self.padded, self.taps(points)[0] + TAIL, 2 * self.radius + 1)

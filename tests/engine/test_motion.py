@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from engine.motion import refine
+from engine.motion.windows import TAPS, filtered, plain_filtered
 
 SIZE = 96
 Y, X = torch.meshgrid(torch.arange(SIZE + 0.0), torch.arange(SIZE + 0.0), indexing="ij")
@@ -89,10 +90,18 @@ def test_a_broken_pixel_spoils_only_its_surroundings(bad, which):
 
 
 def test_any_number_of_points_gives_the_same_answers():
-    pictures, many = (texture(), texture(SHIFT)), POINTS.repeat(4, 1)
+    pictures, many = (texture(), texture(SHIFT)), POINTS.repeat(7, 1)
     alone = refine(*pictures, POINTS[-1:], POINTS[-1:])
     torch.testing.assert_close([part[-1:] for part in refine(*pictures, many, many)], list(alone))
     assert [part.shape for part in refine(*pictures, many[:0], many[:0])] == [(0, 2), (0,)]
+
+
+@pytest.mark.parametrize("count, stride", [(1, 1), (19, 1), (9, 2)])
+def test_the_quick_filter_matches_the_plain_one(count, stride):
+    rng, furthest = torch.Generator().manual_seed(5), SIZE - (count - 1) * stride - TAPS
+    corners = torch.tensor([[0, 0], [31, 8], [furthest, furthest]])
+    arguments = noise(1), corners, torch.randn(3, 2, TAPS, generator=rng), count, stride
+    torch.testing.assert_close(filtered(*arguments), plain_filtered(*arguments), rtol=0, atol=1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

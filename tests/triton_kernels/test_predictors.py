@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 import torch
 
-from triton_kernels.predictors import classic, flattened, reference, train
+from triton_kernels.predictors import classic, cpu, flattened, reference, train, trial
 from triton_kernels.predictors.sampling import PARAMETERS, PATTERNS, pattern, random_warps, warped
 from triton_kernels.predictors.terms import Terms
 
@@ -27,6 +27,13 @@ def test_matches_reference(twin, warp, count):
     inputs = flattened(some_patches(count, terms), torch.linspace(1e-3, 1e-1, count))
     for actual, expected in zip(twin(*inputs, terms), reference.train(*inputs, terms), strict=True):
         torch.testing.assert_close(actual, expected, rtol=0, atol=2e-4)
+
+
+def test_the_trial_tells_a_right_twin_from_a_wrong_one():
+    device = torch.device("cpu")
+    expected = trial(reference, device)
+    torch.testing.assert_close(trial(cpu, device), expected, rtol=1e-3, atol=1e-3)
+    assert not torch.allclose(expected[0], expected[0].roll(1, 0), atol=0.1)
 
 
 def test_flat_broken_and_no_patches_spoil_nothing(twin):

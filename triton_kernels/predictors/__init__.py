@@ -1,11 +1,13 @@
 """Symbolic training of linear predictors (Lui et al. 2018)."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from triton_kernels.backends import backend
+from triton_kernels.predictors.sampling import pattern, random_warps
 from triton_kernels.predictors.terms import Terms
 
 # The least noise, as a share of a patch's largest square: well above float32's rounding of E E^T.
@@ -30,6 +32,13 @@ def flattened(patches: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:  # [N, K
     return torch.cat([pixels, torch.ones_like(pixels[:, :1])], 1), noise
 
 
+def trial(twin: ModuleType, device: torch.device) -> object:
+    with torch.device("cpu"):
+        terms = Terms.build(pattern("lattice", 1), random_warps("translation", 16))
+        patches = torch.rand(70, 5, 5, generator=torch.Generator().manual_seed(0))
+    return twin.train(*flattened(patches.to(device), torch.full([70], 0.01, device=device)), terms)
+
+
 def train(
     patches: Tensor,  # [N, K, K], where K = 2 * terms.radius + 1
     noise: Tensor,  # [N], the variance of a difference that no warp explains
@@ -43,5 +52,6 @@ def train(
             f" not {list(patches.shape)} and {list(noise.shape)}."
         )
     pixels, noise = flattened(patches, noise)
-    matrices, explained = backend(__name__, pixels, noise).train(pixels, noise, terms)
+    twin = backend(__name__, pixels, noise, trial=trial)
+    matrices, explained = twin.train(pixels, noise, terms)
     return Predictors(matrices, terms.spread.to(explained.device) - explained)

@@ -11,14 +11,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from triton_kernels.backends import NUMBA_POOL
+from triton_kernels.backends import numba_threads
 from triton_kernels.predictors.terms import Terms
 
 type Floats = NDArray[np.float32]
 type Indices = NDArray[np.uint32]
 type Table = tuple[Indices, Indices, Indices, Floats]  # each entry's first term; then as in Terms
 
-LANES = 128  # patches side by side; LLVM unrolls a loop of 32 and then leaves it scalar
+LANES = 64  # patches side by side; LLVM unrolls a loop of 32 and then leaves it scalar
 FAST = {"contract"}  # Fused multiplies, but a NaN stays one.
 
 
@@ -29,7 +29,7 @@ def _sum_terms(u: Floats, table: Table, entry: int, total: Floats) -> None:
     rest = end - (end - start) % 3
     for i in range(LANES):
         total[i] = 0
-    # Three at a time, to load and store the sum less often.
+    # Several at a time, here and below, to load and store the sum less often.
     for t in range(start, rest, 3):
         a, b, c = first[t], first[t + 1], first[t + 2]
         d, e, f = second[t], second[t + 1], second[t + 2]
@@ -49,7 +49,16 @@ def _factorise(u: Floats, noise: Floats, table: Table, factor: Floats, total: Fl
     for row in range(rows):
         for column in range(min(row + 1, samples)):
             _sum_terms(u, table, row * samples + column, total)
-            for k in range(column):
+            rest = column - column % 4
+            for k in range(0, rest, 4):
+                for i in range(LANES):
+                    total[i] -= (
+                        factor[row, k, i] * factor[column, k, i]
+                        + factor[row, k + 1, i] * factor[column, k + 1, i]
+                        + factor[row, k + 2, i] * factor[column, k + 2, i]
+                        + factor[row, k + 3, i] * factor[column, k + 3, i]
+                    )
+            for k in range(rest, column):
                 for i in range(LANES):
                     total[i] -= factor[row, k, i] * factor[column, k, i]
             if row == column:
@@ -115,7 +124,7 @@ def train(pixels: Tensor, noise: Tensor, terms: Terms) -> tuple[Tensor, Tensor]:
     # From torch, which aligns memory to the widest vector, as numba does not.
     scratch = torch.empty(threads, terms.rows, terms.samples, LANES), torch.empty(threads, LANES)
     outputs = [torch.zeros(blocks, parameters, size, LANES) for size in (terms.samples, parameters)]
-    with NUMBA_POOL:
+    with numba_threads():
         _train(*inputs, *by_entry(terms), *(part.numpy() for part in (*scratch, *outputs)))
     matrices, explained = (part.movedim(3, 1).flatten(0, 1)[:count] for part in outputs)
     return matrices, explained
