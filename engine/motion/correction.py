@@ -1,0 +1,60 @@
+"""Correct Cycles' vectors where the probes show that the picture moves otherwise."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from engine.fill.frame import Frame
+from engine.fill.tracks import fetch, follow, length, pixel_grid
+from engine.motion.field import blurred, dense_motion
+
+NEARBY = 3  # pixels each way, over which differences are averaged
+DISAGREEMENT = 0.025  # encoded; two denoised probes of one surface seldom differ by more
+# Cycles' vectors are exact where they apply, so a correction must be clear to replace one.
+WORST_ERROR, LEAST_CHANGE, SIGNIFICANCE = 1.0, 0.1, 2  # pixels; pixels; times its error
+MOST_LEFT = 0.8  # of the squared difference that the vector leaves
+
+
+def difference(own: Frame, other: Frame, points: Tensor) -> Tensor:  # [3, H, W]
+    return fetch(other.probe[:3], points, "bicubic") - own.probe[:3]
+
+
+def disagreement(frames: Sequence[Frame], index: int) -> Tensor:  # [1, H, W], bool
+    """Where the probe is unlike that of the nearest keyframe, either way along the vectors.
+
+    A keyframe is a frame with any key tile. The chunk's end stands in where there is none.
+    """
+    own, motions = frames[index], [frame.motion for frame in frames]
+    found = torch.zeros_like(own.key)
+    for direction in (-1, 1):
+        for stop in follow(motions, index, direction, pixel_grid(own.probe)):
+            if stop.index in (0, len(frames) - 1) or frames[stop.index].key.any():
+                gap = difference(own, frames[stop.index], stop.points).abs().mean(0, keepdim=True)
+                found |= blurred(gap * ~stop.outside, NEARBY) > DISAGREEMENT
+                break
+    return found
+
+
+def better_motion(own: Frame, other: Frame, given: Tensor, wanted: Tensor) -> Tensor:  # [2, H, W]
+    def left(motion: Tensor) -> Tensor:
+        gap = blurred(difference(own, other, pixel_grid(motion) + motion), 1)
+        return blurred(gap.square().mean(0, keepdim=True), NEARBY)
+
+    motion, error = dense_motion(own.probe[:3].mean(0), other.probe[:3].mean(0), given, wanted)
+    clear = (error < WORST_ERROR) & (length(motion - given) > LEAST_CHANGE + SIGNIFICANCE * error)
+    return torch.where(wanted & clear & (left(motion) < MOST_LEFT * left(given)), motion, given)
+
+
+@torch.no_grad()
+def corrected(frames: Sequence[Frame], index: int) -> Frame:
+    """One of a row of frames, with better vectors where its probe calls for them."""
+    own, wanted = frames[index], disagreement(frames, index)
+    if not wanted.any():
+        return own
+    motion = own.motion.clone()
+    for side, other in enumerate((index - 1, index + 1)):
+        if 0 <= other < len(frames):
+            motion[side] = better_motion(own, frames[other], own.motion[side], wanted)
+    return replace(own, motion=motion)
