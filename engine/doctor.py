@@ -2,9 +2,11 @@
 
 import shutil
 import sys
+import warnings
 from argparse import Namespace
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from textwrap import shorten
 
 from blender_addon.messages import InbetweenError
 from engine.blender import Worker, choose_blender, find_blender, is_version
@@ -54,6 +56,10 @@ def examine_device(device: str) -> Finding:
     return Finding(found)
 
 
+def brief(cause: object) -> str:
+    return shorten(str(cause), 200, placeholder="...")
+
+
 def examine_kernels(device: str) -> Finding:
     """Run them, since Triton compiles only then, and needs a C compiler to."""
     import torch
@@ -62,21 +68,24 @@ def examine_kernels(device: str) -> Finding:
     from triton_kernels.splat import splat
     from triton_kernels.synthesis import synthesise
 
-    image, name = torch.ones(1, 3, 8, 8).to(device), "Triton"
     try:
-        name = BACK_ENDS[backend("triton_kernels.splat", image).__name__.rpartition(".")[2]]
-        moved, _ = splat(image, 0 * image[:, :2], image[:, 0])
-        sources, ones = moved[:, None], image[:, :1]
-        blended = synthesise(sources, ones > 0, image, sources, ones, ones, 3)
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            image = torch.ones(1, 3, 8, 8, device=device)
+            moved, _ = splat(image, 0 * image[:, :2], image[:, 0])
+            sources, ones = moved[:, None], image[:, :1]
+            blended = synthesise(sources, ones > 0, image, sources, ones, ones, 3)
         torch.testing.assert_close(blended, image, rtol=0, atol=1e-3)
-    except Exception as error:
-        advice = "Reinstall the engine."
-        if device != "cpu":
-            advice = "Install a C compiler and Python's headers, or uninstall Triton."
-        return Finding(f"{name}, which fails: {' '.join(str(error).split())[:200]}", advice, True)
+    except Exception as error:  # A driver or a compiler may fail in any way.
+        advice = "Set up the engine again." if device == "cpu" else "Use the CPU as the device."
+        return Finding(f"they fail: {brief(error)}", advice, fatal=True)
+    name = BACK_ENDS[backend("triton_kernels.splat", image).__name__.rpartition(".")[2]]
+    # A Triton kernel that fails its trial warns, and hands over to the reference.
+    if refusals := [each.message for each in warned if "plain torch runs" in str(each.message)]:
+        advice = "That is right, but slower. Triton needs a C compiler and Python's headers."
+        return Finding(brief(refusals[0]), advice)
     if name == BACK_ENDS["reference"] and device == "cuda":
         package = "triton-windows" if sys.platform == "win32" else "triton"
-        return Finding(name, f"It is right, but slower: install {package} and a C compiler.")
+        return Finding(name, f"That is right, but slower: install {package} beside the engine.")
     return Finding(name)
 
 

@@ -92,6 +92,8 @@ class Progress:
             self.lap(stage, self.frame)
         self.done[stage] += frames
         self.left[stage] -= frames
+        if self.tally and stage == "probe" and self.tally.glimpse(frame):
+            self.log("", probed=frame)
         for line in self.tally.news(self.elapsed) if self.tally and stage in FRUITFUL else ():
             # In Blender's own words, which farms look for.
             self.log("\n".join(f"Saved: '{file}'" for file in line["files"]), **line)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from engine.files import write_json
+from engine.files import atomic, write_json
 from engine.job import Job
 from engine.report.build import written_frames
 from engine.report.tiles import frame_tiles
 from engine.timesheet import read_runs
 
+GLIMPSE_SIDE = 1280  # pixels, at most
 TILE_FIELDS = ("x", "y", "width", "height", "action", "predicted_error_db")
 
 
@@ -27,10 +28,23 @@ def preview(job: Job, frame: int, output: str) -> dict[str, Any]:
     }
     return {
         "file": str(job.thumbnail(frame)) if thumbnail else output if output in files else files[0],
-        "thumbnail": thumbnail,
+        "kind": "thumbnail" if thumbnail else "output",
         "region": [*shot.corner, shot.width, shot.height],
         "tiles": tiles,
     }
+
+
+def write_glimpse(job: Job, frame: int, path: Path) -> None:
+    """A probe's colour, small, in a file that Blender can show."""
+    # Imported here, so that a bad flag need not wait for it.
+    import OpenEXR
+
+    from engine.exr import read_passes
+
+    colour = read_passes(job.pixels("probe", frame))[0]["Denoised Probe"]
+    stride = -(-max(colour.shape[:2]) // GLIMPSE_SIDE)
+    with atomic(path) as partial:
+        OpenEXR.File({}, {"RGB": colour[::stride, ::stride, :3].astype("half")}).write(str(partial))
 
 
 class Tally:
@@ -45,6 +59,17 @@ class Tally:
             self.ready |= {frame for frame in job.frames if job.has_pixels("fill", frame)}
         self.full_s = {frame: job.full_seconds(frame) for frame in self.ready}
         self.fresh: set[int] = set()
+        if previews:
+            previews.mkdir(parents=True, exist_ok=True)
+
+    def glimpse(self, frame: int) -> bool:
+        """Until the first chunk is ready, which may take an hour, its probes can be shown."""
+        if self.ready or not (self.previews and self.job.has_pixels("probe", frame)):
+            return False
+        picture = self.previews.absolute() / f"{frame}.exr"
+        write_glimpse(self.job, frame, picture)
+        write_json(picture.with_suffix(".json"), {"file": str(picture), "kind": "probe"})
+        return True
 
     def count(self, frame: int) -> None:
         """A frame counts once it is filled: a chunk's time is spent before any of it is written."""
@@ -62,7 +87,6 @@ class Tally:
         for frame in fresh:
             self.ready.add(frame)
             if self.previews:
-                self.previews.mkdir(parents=True, exist_ok=True)
                 shown = preview(job, frame, self.outputs[frame])
                 write_json(self.previews / f"{frame}.json", shown)
             written = job.written(frame)

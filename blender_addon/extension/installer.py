@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from http.client import HTTPException
 from io import BytesIO
 from pathlib import Path
@@ -44,10 +45,24 @@ def program(folder: Path, name: str) -> Path:
 
 def check_path_length(folder: Path) -> None:
     if sys.platform == "win32" and len(str(folder)) + LONGEST_PATH > WINDOWS_PATH_LIMIT:
-        import ctypes
+        import winreg
 
-        if not ctypes.windll.ntdll.RtlAreLongPathsEnabled() & 0xFF:
-            raise SetUpError(f"{folder} is too long for Windows: choose a shorter Engine Folder.")
+        path = r"SYSTEM\CurrentControlSet\Control\FileSystem"
+        with suppress(FileNotFoundError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as key:
+            if winreg.QueryValueEx(key, "LongPathsEnabled")[0]:
+                return
+        raise SetUpError(f"{folder} is too long for Windows: choose a shorter Engine Folder.")
+
+
+def torch_backend() -> str | None:
+    """For uv, which then uses torch's own index.
+
+    The usual index has torch for Apple's GPUs, for CUDA on Linux, and for CPUs on Windows.
+    """
+    if sys.platform == "darwin" or {"UV_DEFAULT_INDEX", "UV_TORCH_BACKEND"} & set(os.environ):
+        return None
+    # Not always `auto`, which takes any Intel display for a GPU.
+    return "auto" if any(map(shutil.which, ("nvidia-smi", "rocm_agent_enumerator"))) else "cpu"
 
 
 def newest_uv(files: list[dict[str, Any]], system: str, processor: str) -> dict[str, Any]:
@@ -102,7 +117,8 @@ def downloaded_shares(lines: Iterator[str]) -> Iterator[float]:
 class Installer:
     def __init__(self, folder: Path, uv: Path) -> None:
         self.folder, self.uv = folder, uv
-        self.python = f"--python={program(folder, 'python')}"
+        python = program(folder, "python")
+        self.pip_install = "pip", "install", f"--python={python}", "--compile-bytecode"
 
     def lines(self, *arguments: str) -> Iterator[str]:
         """Run uv, with its output in the log."""
@@ -131,17 +147,21 @@ class Installer:
     def install(self, wheel: Path) -> None:
         venv = "venv", "--no-project", f"--python={PYTHONS}", str(self.folder / "env")
         self.run("Getting Python", 0.05, 0.1, *venv)
-        command = "pip", "install", self.python, "--compile-bytecode", str(wheel)
-        # The usual index has torch for Apple's GPUs, for CUDA on Linux, and for CPUs on Windows.
-        # uv finds the build for this machine's driver on torch's own index.
-        if sys.platform != "darwin" and "UV_DEFAULT_INDEX" not in os.environ:
-            choice = f"--torch-backend={os.environ.get('UV_TORCH_BACKEND', 'auto')}"
+        torch = "Installing PyTorch", 0.1, 0.85, *self.pip_install, str(wheel)
+        if choice := torch_backend():
             try:
-                return self.run("Installing PyTorch", 0.1, 0.85, *command, choice)
+                self.run(*torch, f"--torch-backend={choice}")
+                return
             except SetUpError:
-                # A firewall may block that index, or the driver may be too old for any build.
+                # A firewall may block torch's index, or the driver be too old for any build.
                 say(message="No PyTorch made for this machine was found, so it has the usual one.")
-        return self.run("Installing PyTorch", 0.1, 0.85, *command)
+        self.run(*torch)
+
+    def add_triton(self) -> None:
+        """On Linux it comes with torch. Without it, plain torch does its work."""
+        if sys.platform == "win32" and shutil.which("nvidia-smi"):
+            with suppress(SetUpError):
+                self.run("Installing Triton", 0.85, 0.9, *self.pip_install, "triton-windows>=3.8")
 
     def examine(self, blender_flag: str) -> dict[str, Any]:
         say(step="Checking the engine", done=0.9)
@@ -150,21 +170,6 @@ class Installer:
         if not done.stdout:
             raise SetUpError("The engine does not start: see the log.")
         return dict(json.loads(done.stdout.splitlines()[0])["findings"])
-
-    def settle_kernels(self, blender_flag: str) -> dict[str, Any]:
-        """Triton needs a C compiler and a recent GPU. Without Triton, torch does its work."""
-        findings, triton = self.examine(blender_flag), "triton"
-        if sys.platform == "win32" and findings["Device"]["found"].startswith("cuda"):
-            triton, step = "triton-windows", ("Installing Triton", 0.9, 0.95)
-            try:
-                self.run(*step, "pip", "install", self.python, f"{triton}>=3.8")
-            except SetUpError:
-                return findings
-            findings = self.examine(blender_flag)
-        if findings["Kernels"]["fatal"] and findings["Kernels"]["found"].startswith("Triton"):
-            self.run("Removing Triton", 0.9, 0.95, "pip", "uninstall", self.python, triton)
-            findings = self.examine(blender_flag)
-        return findings
 
 
 def set_up(folder: Path, wheel: Path, blender_flag: str) -> None:
@@ -177,7 +182,8 @@ def set_up(folder: Path, wheel: Path, blender_flag: str) -> None:
     # uv would refuse to clear what a cancelled set-up has left.
     shutil.rmtree(folder / "env", ignore_errors=True)
     installer.install(wheel)
-    findings = installer.settle_kernels(blender_flag)
+    installer.add_triton()
+    findings = installer.examine(blender_flag)
     (folder / f"{READY}{wheel.name.split('-')[1]}").touch()
     say(findings=findings, finished=True)
 

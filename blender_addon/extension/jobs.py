@@ -44,8 +44,13 @@ def folder(scene: Any) -> Path:
 
 def link_renamed() -> None:
     for scene in bpy.data.scenes:
-        if folder(scene) != own_folder(scene) and folder(scene).exists():
+        if folder(scene) == own_folder(scene):
+            continue
+        # Not an old job, or each new file would inherit the last untitled one's.
+        if running(scene) or any(task(scene, kind).process for kind in KINDS):
             link(scene).write_text(folder(scene).name, "utf-8")
+        else:
+            del followed[scene.session_uid]
 
 
 def task(scene: Any, kind: str = "render") -> Task:
@@ -54,6 +59,11 @@ def task(scene: Any, kind: str = "render") -> Task:
 
 def running(scene: Any) -> Task | None:
     return next((each for kind in KINDS if (each := task(scene, kind)).is_running), None)
+
+
+def any_running() -> bool:
+    """Of any file."""
+    return any(Task(log.parent).is_running for log in places.jobs_folder().glob("*/*/log.txt"))
 
 
 def check_idle(scene: Any) -> None:

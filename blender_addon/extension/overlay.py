@@ -22,6 +22,7 @@ LEGENDS = {
     "TIME": "Time of each tile. Orange: the slowest",
     "ERROR": "Predicted error, in dB below peak. Red: the worst",
 }
+KINDS = {"output": "", "thumbnail": ": small preview", "probe": ": first samples"}
 CLEAN_DB, POOR_DB = 52, 34  # a little beyond Final and Draft
 
 
@@ -54,7 +55,7 @@ def draw_tiles(context: Any, mode: str) -> None:
     left, top, width, height = preview["region"]
     size = tuple(context.space_data.image.size)
     # Blender gives no size for an image of several layers.
-    if not preview["thumbnail"]:
+    if preview["kind"] == "output":
         left, top, (width, height) = 0, 0, size if all(size) else (left + width, top + height)
     slowest_s = max(tile["seconds"] for tile in tiles)
     faces, colours, edges, labels = [], [], [], []
@@ -86,7 +87,7 @@ def caption(view: Any) -> str:
     source = {"RENDER": "", "TEST": ", test", "FULL": ", full render"}[view.source]
     if not viewer.shown:
         return f"Frame {view.frame}{source}: not rendered"
-    return f"Frame {view.frame}{source}{', small preview' * viewer.shown['thumbnail']}"
+    return f"Frame {view.frame}{source}{KINDS[viewer.shown['kind']]}"
 
 
 def draw() -> None:
@@ -100,7 +101,7 @@ def draw() -> None:
     blf.enable(0, blf.SHADOW)
     blf.shadow(0, 6, 0, 0, 0, 1)
     lines = [caption(view)]
-    if viewer.shown and view.overlay != "NONE":
+    if "tiles" in viewer.shown and view.overlay != "NONE":
         draw_tiles(context, view.overlay)
         lines.insert(0, LEGENDS[view.overlay])
     for row, line in enumerate(lines):

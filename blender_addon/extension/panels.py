@@ -24,16 +24,14 @@ def figure(layout: Any, name: str, value: str) -> None:
 
 
 def draw_progress(layout: Any, task: Task, opening: str) -> None:
-    facts, row = task.facts, layout.row(align=True)
+    facts, row = task.facts, layout.split(factor=0.72, align=True)
     text = opening
     if task.state == "STOPPING":
         text = "Stopping…"
     elif "stage" in facts:
         text = f"{facts['done']:.0%}  {STAGES[facts['stage']]} frame {facts['frame']}"
     row.progress(factor=facts.get("done", 0), text=text)
-    cancel = row.row(align=True)
-    cancel.ui_units_x = 4
-    cancel.operator("inbetween.cancel", icon="X")
+    row.operator("inbetween.cancel", icon="X")
 
 
 def draw_notes(layout: Any, context: Any, task: Task) -> None:
@@ -57,6 +55,8 @@ def draw_times(layout: Any, task: Task) -> None:
         figure(column, "Frames", f"{facts['frames_ready']} of {facts['frames']}")
     if task.is_running and facts.get("left_s") is not None:
         figure(column, "Time Left", clock(facts["left_s"]))
+    elif task.state == "STOPPED":
+        figure(column, "Cancelled At", f"{facts.get('done', 0):.0%}")
     elif task.state == "DONE" and "spent_s" in facts:
         figure(column, "Time Taken", clock(facts["spent_s"]))
     if (saved := facts.get("saved_s")) is not None:

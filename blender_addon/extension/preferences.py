@@ -19,8 +19,8 @@ def set_up() -> Task:
         raise InbetweenError(
             "Set-up needs online access: allow it in Preferences > System, or with --online-mode."
         )
-    for scene in bpy.data.scenes:
-        jobs.check_idle(scene)
+    if jobs.any_running():
+        raise InbetweenError("A render is using the engine: wait for it, or cancel it.")
     task, paths = places.engine_task(), (installer.__file__, places.engine_folder(), places.WHEEL)
     # -I: its neighbours' names must not hide the standard library's.
     task.start([sys.executable, "-I", "-X", "utf8", *map(str, paths), places.blender_flag()])

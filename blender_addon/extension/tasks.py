@@ -85,7 +85,7 @@ class Task:
     def check_idle(self) -> None:
         self.poll()
         if self.is_running:
-            raise InbetweenError("It is running already: wait for it, or cancel it.")
+            raise InbetweenError("Inbetween is running already: wait for it, or cancel it.")
 
     def start(self, command: list[str], cwd: str | None = None, **notes: Any) -> None:
         self.check_idle()

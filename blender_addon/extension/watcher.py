@@ -25,12 +25,12 @@ def follow_frames(scene: Any) -> None:
     render, test = jobs.task(scene), jobs.task(scene, "test-range")
     if has_changed("timeline", (scene.session_uid, scene.frame_current)):
         view.frame = scene.frame_current
-    if has_changed("test", (test.state, test.facts.get("ready"))) and view.source == "TEST":
-        view.frame = test.facts.get("worst", test.facts.get("ready", view.frame))
-    if has_changed("render", (render.state, render.facts.get("ready"))) and view.source == "RENDER":
-        # A repair stays on its frame, so that the change can be seen.
-        repair = render.notes.get("repair")
-        view.frame = render.facts.get("ready", view.frame) if repair is None else repair
+    for source, task in ("TEST", test), ("RENDER", render):
+        latest = task.facts.get("ready", task.facts.get("probed"))
+        if has_changed(source, (task.state, latest)) and view.source == source:
+            # A repair stays on its frame, so that the change can be seen.
+            frames = task.facts.get("worst"), task.notes.get("repair"), latest, view.frame
+            view.frame = next(frame for frame in frames if frame is not None)
     # Once, for a file that is opened while its render runs.
     if has_changed("scene", scene.session_uid) and render.is_running:
         viewer.show_in(viewer.free_editors()[:1])
@@ -69,6 +69,9 @@ def after_loading(*_: Any) -> None:
 
 @persistent
 def after_undo(*_: Any) -> None:
+    """The image is in no undo step, or in one with another frame."""
+    if viewer.shown and not viewer.find_image():
+        viewer.show_in(viewer.free_editors()[:1])
     viewer.refresh()
 
 

@@ -27,18 +27,14 @@ TAGS = [
     "win_amd64",
     "win_arm64",
 ]
-# Its engine has a GPU on which Triton fails.
 UV = """#!/bin/sh
 cd "$(dirname "$0")"
 echo "$*" >> calls
 case "$*" in
 *--torch-backend*) echo "error: no such build"; exit 2;;
-*" venv "*) mkdir -p env/bin; printf '#!/bin/sh\ncat "%s"' "$PWD/said" > env/bin/inbetween
-    chmod +x env/bin/inbetween;;
+*" venv "*) mkdir -p env/bin; ln -s "$PWD/../doctor" env/bin/inbetween;;
 *" install "*) echo 'Downloading torch (1.5GiB)'
-    printf 'Downloading numba (512.0MiB)\n Downloaded numba\n'
-    echo '{"findings": {"Kernels": {"found": "Triton, which fails", "fatal": true}}}' > said;;
-*" uninstall "*) echo '{"findings": {"Kernels": {"found": "plain torch"}}}' > said;;
+    printf 'Downloading numba (512.0MiB)\\n Downloaded numba\\n';;
 esac
 """
 
@@ -86,12 +82,14 @@ def set_up(folder, url):
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 
-def test_set_up_shows_progress_and_removes_a_triton_that_fails(index, tmp_path):
+def test_set_up_shows_its_progress_and_what_the_doctor_finds(index, tmp_path):
+    (tmp_path / "doctor").write_text("""#!/bin/sh\necho '{"findings": {"Device": "cpu"}}'""")
+    (tmp_path / "doctor").chmod(0o755)
     done = set_up(tmp_path / "engine", index[0])
     assert done.returncode == 0, done.stderr
     lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
     assert {"done": pytest.approx(0.1 + 0.75 / 4)} in lines
-    assert lines[-1] == {"findings": {"Kernels": {"found": "plain torch"}}, "finished": True}
+    assert lines[-1] == {"findings": {"Device": "cpu"}, "finished": True}
     assert (tmp_path / "engine/ready-7.0").exists()
 
 
@@ -103,11 +101,13 @@ def test_a_damaged_download_is_never_run(index, tmp_path):
     assert not list((tmp_path / "engine").iterdir())
 
 
-def test_torch_comes_from_the_usual_index_if_its_own_fails(tmp_path, monkeypatch):
+@pytest.mark.parametrize("tool, choice", [("nvidia-smi", "auto"), ("other", "cpu")])
+def test_torch_suits_the_driver_or_else_is_the_usual_one(tmp_path, monkeypatch, tool, choice):
+    monkeypatch.setattr("shutil.which", lambda name: name == tool)
     for name in "UV_DEFAULT_INDEX", "UV_TORCH_BACKEND":
         monkeypatch.delenv(name, raising=False)
     (uv := tmp_path / "uv").write_text(UV)
     uv.chmod(0o755)
     installer["Installer"](tmp_path, uv).install(Path("engine.whl"))
     _, first, second = (tmp_path / "calls").read_text().splitlines()
-    assert first == f"{second} --torch-backend=auto"
+    assert first == f"{second} --torch-backend={choice}"

@@ -18,8 +18,16 @@ from tests.conftest import Studio
 
 ROOT = Path(__file__).parents[2]
 SHOT = RECIPE | {"width": 128, "height": 72, "frames": 12, "samples": 128}
+SETTINGS = "import bpy; bpy.context.scene.inbetween.tile = 16; bpy.ops.wm.save_mainfile()"
 # As the window changes it, without saving.
 UNSAVED = "bpy.context.scene.view_settings.exposure += 1"
+# Online access is for the set-up, and not for Blender's own libraries and updates.
+STAY_HOME = """import bpy
+preferences = bpy.context.preferences
+preferences.asset_libraries.use_online_essentials = False
+for repository in preferences.extensions.repos:
+    repository.enabled = not repository.use_remote_url
+bpy.ops.wm.save_userpref()"""
 
 
 class Walk:
@@ -40,13 +48,15 @@ class Walk:
         subprocess.run([sys.executable, ROOT / "build_addon.py", "--output", archive], check=True)
         self.blender("-c", "extension", "validate", archive)
         self.blender("-c", "extension", "install-file", "-r", "user_default", "-e", archive)
+        self.blender("-b", "--python-exit-code", 1, "--python-expr", STAY_HOME)
         recipes = [SHOT | {"path": str(self.blend)}]
         run_module(find_blender(self.program), "shots.blender.generate", recipes=recipes)
+        self.blender("-b", self.blend, "-o", "//window/####", "--python-expr", SETTINGS)
 
     def in_window(self, part):
         said = self.blender(
-            *("--online-mode", "--no-window-frame", "-p", 0, 0, 1400, 1000, self.blend),
-            *("-P", Path(__file__).with_name("window.py"), "--", part, self.folder),
+            *("--no-window-frame", "-p", 0, 0, 1400, 1000, self.blend),
+            *("-P", Path(__file__).with_name("window.py"), "--", sys.executable, part, self.folder),
             before=("xvfb-run", "--auto-servernum", "--server-args=-screen 0 1400x1000x24"),
         )
         print(*re.findall("^walk: .*", said, re.MULTILINE), sep="\n")

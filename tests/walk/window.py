@@ -1,8 +1,10 @@
 """The walk's part in Blender's window. Each step yields, so that the interface goes on drawing."""
 
+import faulthandler
 import hashlib
 import json
 import os
+import subprocess
 import sys
 import time
 import traceback
@@ -12,7 +14,7 @@ import addon_utils
 import bpy
 from bl_ext.user_default.inbetween.extension import action, digest, jobs, panels, places, viewer
 
-PART, FOLDER = sys.argv[-2], Path(sys.argv[-1])
+PYTHON, PART, FOLDER = *sys.argv[-3:-1], Path(sys.argv[-1])
 PATIENCE_S = 900
 ops = bpy.ops.inbetween
 
@@ -47,10 +49,11 @@ def finish(task, state="DONE"):
     yield 1
 
 
-def screenshot(name, window=None):
+def screenshot(name):
+    """From the X server, since Blender's own is black with a software OpenGL."""
     yield 1
-    with bpy.context.temp_override(window=window or main_window()):
-        bpy.ops.screen.screenshot(filepath=str(FOLDER / f"{name}.png"))
+    grab = "import sys; from PIL import ImageGrab; ImageGrab.grab().save(sys.argv[1])"
+    subprocess.run([PYTHON, "-c", grab, FOLDER / f"{name}.png"], check=True)
 
 
 def fit_image():
@@ -61,26 +64,25 @@ def fit_image():
 
 def arrange():
     """An image editor, beside Render Properties with our panel alone and unfolded."""
-    window = main_window()
-    area("VIEW_3D").ui_type = "IMAGE_EDITOR"
-    with bpy.context.temp_override(window=window, area=area("OUTLINER")):
-        bpy.ops.screen.area_close()
-    yield 0.5
-    with bpy.context.temp_override(window=window, area=area("IMAGE_EDITOR")):
-        bpy.ops.screen.area_split(direction="VERTICAL", factor=0.85)
-    yield 0.5
-    spare = max((a for a in window.screen.areas if a.type == "IMAGE_EDITOR"), key=lambda a: a.x)
-    area("PROPERTIES").spaces.active.context = "RENDER"
-    with bpy.context.temp_override(window=window, area=spare):
-        bpy.ops.screen.area_close()
+    addon_utils.disable(places.PACKAGE)
+    assert not any("inbetween" in each.__module__ for each in bpy.app.handlers.save_pre)
+    panels.INBETWEEN_PT_trials.bl_options = panels.INBETWEEN_PT_control.bl_options = set()
+    addon_utils.enable(places.PACKAGE)
     for panel in bpy.types.Panel.__subclasses__():
         if getattr(panel, "bl_context", "") == "render" and panel not in panels.CLASSES:
-            panel.poll = classmethod(lambda *_: False)
-    for panel in panels.CLASSES[2:5]:
-        bpy.utils.unregister_class(panel)
-        panel.bl_options = set() if panel.bl_label != "Advanced" else panel.bl_options
-        bpy.utils.register_class(panel)
+            panel.poll = classmethod(lambda cls, context: False)
+    for kind in "OUTLINER", "PROPERTIES":
+        with bpy.context.temp_override(window=main_window(), area=area(kind)):
+            bpy.ops.screen.area_close()
+        yield 0.5
+    with bpy.context.temp_override(window=main_window(), area=area("VIEW_3D")):
+        bpy.ops.screen.area_split(direction="VERTICAL", factor=0.72)
     yield 0.5
+    halves = (each for each in main_window().screen.areas if each.type == "VIEW_3D")
+    left, right = sorted(halves, key=lambda each: each.x)
+    left.ui_type, right.ui_type = "IMAGE_EDITOR", "PROPERTIES"
+    yield 0.5
+    right.spaces.active.context = "RENDER"
 
 
 def state_of_file():
@@ -88,9 +90,6 @@ def state_of_file():
 
 
 def set_up():
-    addon_utils.disable(places.PACKAGE)
-    assert not any("inbetween" in each.__module__ for each in bpy.app.handlers.save_pre)
-    addon_utils.enable(places.PACKAGE)
     yield from arrange()
     yield from screenshot("01-not-set-up")
     area("IMAGE_EDITOR").ui_type = "PREFERENCES"
@@ -98,7 +97,11 @@ def set_up():
     bpy.context.window_manager.addon_search = "Inbetween"
     bpy.ops.preferences.addon_expand(module=places.PACKAGE)
     started, task = time.monotonic(), places.engine_task()
+    yield from screenshot("02-offline")
+    system = bpy.context.preferences.system
+    system.use_online_access = True
     press(ops.set_up)
+    system.use_online_access = False
     yield from until(lambda: task.facts.get("done", 0) >= 0.1 or not task.is_running)
     yield from screenshot("02-setting-up")
     yield from finish(task)
@@ -111,8 +114,7 @@ def set_up():
 def first_day():
     yield from arrange()
     scene, view = bpy.context.scene, bpy.context.window_manager.inbetween
-    scene.inbetween.tile, scene.render.filepath = 16, "//window/####"
-    bpy.ops.wm.save_mainfile()
+    assert scene.inbetween.tile == 16
     scene.view_settings.exposure += 1
     camera, scene.camera = scene.camera, None
     with viewer.put_away():
@@ -141,9 +143,10 @@ def first_day():
 
     press(ops.render)
     task = jobs.task(scene)
-    yield from until(lambda: task.facts.get("frame", 0) >= 3)
+    yield from until(lambda: task.facts.get("probed", 0) >= 3)
     press(ops.cancel)
     yield from finish(task, "STOPPED")
+    assert viewer.shown["kind"] == "probe"
     yield from screenshot("07-cancelled")
     press(ops.resume)
     with viewer.put_away():
@@ -152,19 +155,21 @@ def first_day():
 
 
 def next_day():
-    scene, view = bpy.context.scene, bpy.context.window_manager.inbetween
-    task = jobs.task(scene)
+    scene, task = bpy.context.scene, jobs.task(bpy.context.scene)
     say(f"on opening the file again, the render is {task.state}")
     assert task.state in ("RUNNING", "DONE")
     assert viewer.find_image() is None
     press(ops.view)
     yield from until(lambda: "stage" in task.facts)
-    yield from screenshot("08-own-window", bpy.context.window_manager.windows[-1])
+    yield from screenshot("08-own-window")
     for window in bpy.context.window_manager.windows[1:]:
         with bpy.context.temp_override(window=window):
             bpy.ops.wm.window_close()
     yield from arrange()
+    view = bpy.context.window_manager.inbetween
     press(ops.view)
+    yield from until(lambda: task.facts["stage"] not in ("probe", "plan"))
+    fit_image()
     yield from screenshot("09-rendering")
     yield from finish(task)
     assert '"probe", "frame": 1,' not in task.log.read_text()
@@ -194,8 +199,14 @@ def next_day():
     with bpy.data.libraries.load(str(FOLDER / "saved.blend")) as (stored, _):
         assert viewer.NAME not in stored.images
     assert viewer.is_ours(area("IMAGE_EDITOR").spaces.active)
+    os.environ["BROWSER"] = "echo walk: opened %s"
+    press(ops.open_report)
+    assert (task.folder / "report.html").exists()
     press(bpy.ops.wm.call_menu, name="TOPBAR_MT_render")
     yield from screenshot("12-menu")
+    press(bpy.ops.render.play_rendered_anim)  # The player ends with the X server.
+    yield 6
+    yield from screenshot("13-player")
 
 
 def advance(steps=globals()[PART]()):  # noqa: B008
@@ -209,4 +220,5 @@ def advance(steps=globals()[PART]()):  # noqa: B008
         os._exit(1)
 
 
+faulthandler.enable()
 bpy.app.timers.register(advance, first_interval=2, persistent=True)
