@@ -14,6 +14,7 @@ NEARBY = 3  # pixels each way, over which differences are averaged
 DISAGREEMENT = 0.025  # encoded; two denoised probes of one surface seldom differ by more
 # Cycles' vectors are exact where they apply, so a correction must be clear to replace one.
 WORST_ERROR, LEAST_CHANGE, SIGNIFICANCE = 1.0, 0.1, 2  # pixels; pixels; times its error
+JOLT = 0.3  # the most that the corrections before and after a frame differ by, over their sum
 MOST_LEFT = 0.8  # of the squared difference that the vector leaves
 
 
@@ -37,14 +38,18 @@ def disagreement(frames: Sequence[Frame], index: int) -> Tensor:  # [1, H, W], b
     return found
 
 
-def better_motion(own: Frame, other: Frame, given: Tensor, wanted: Tensor) -> Tensor:  # [2, H, W]
+def proposal(
+    own: Frame, other: Frame, given: Tensor, wanted: Tensor
+) -> tuple[Tensor, Tensor]:  # [2, H, W]; [1, H, W], bool
+    """What to add to the given motion, and where that is clearly better."""
+
     def left(motion: Tensor) -> Tensor:
         gap = blurred(difference(own, other, pixel_grid(motion) + motion), 1)
         return blurred(gap.square().mean(0, keepdim=True), NEARBY)
 
     motion, error = dense_motion(own.probe[:3].mean(0), other.probe[:3].mean(0), given, wanted)
     clear = (error < WORST_ERROR) & (length(motion - given) > LEAST_CHANGE + SIGNIFICANCE * error)
-    return torch.where(wanted & clear & (left(motion) < MOST_LEFT * left(given)), motion, given)
+    return motion - given, clear & (left(motion) < MOST_LEFT * left(given))
 
 
 @torch.no_grad()
@@ -53,8 +58,12 @@ def corrected(frames: Sequence[Frame], index: int) -> Frame:
     own, wanted = frames[index], disagreement(frames, index)
     if not wanted.any():
         return own
-    motion = own.motion.clone()
+    changes = torch.zeros_like(own.motion)
+    better = torch.stack([torch.zeros_like(wanted)] * 2)
     for side, other in enumerate((index - 1, index + 1)):
         if 0 <= other < len(frames):
-            motion[side] = better_motion(own, frames[other], own.motion[side], wanted)
-    return replace(own, motion=motion)
+            changes[side], better[side] = proposal(own, frames[other], own.motion[side], wanted)
+    if 0 < index < len(frames) - 1:
+        # Real motion keeps its pace. A match between two sparkles does not.
+        wanted &= length(changes[0] + changes[1]) < JOLT * length(changes[0] - changes[1])
+    return replace(own, motion=own.motion + changes * (better & wanted))

@@ -19,7 +19,7 @@ UNKNOWN = float(RADIUS)  # the error, in pixels, of a match that says nothing
 DAMPING = 0.1  # of a step, in a direction that the predictor hardly answers to
 BLIND = 0.9  # of the warps' variance: where training leaves more, a direction is flat
 # A hard edge's staircase passes for texture along it. Its mark is that moving each sample by a
-# pixel at random would move the match by more than this; in an even texture, a fifth as much.
+# pixel at random would move the match by more than this; in an even texture, by far less.
 SHAKY = 1.3
 DOUBT = 1.5  # standard deviations of a predictor's response that may be luck
 

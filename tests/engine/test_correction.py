@@ -59,11 +59,12 @@ def test_right_vectors_cost_no_matching(monkeypatch):
         lambda f: texture() + 0.2 * f,
         lambda f: texture() + 0.1 * noise(f),
         lambda f: texture(seed=f),
+        lambda f: texture((2 * (f % 2), 0)),
         lambda f: texture((f, 0))[:5, :17],
     ],
-    ids=["flash", "noise", "cut", "tiny"],
+    ids=["flash", "noise", "cut", "jitter", "tiny"],
 )
-def test_a_change_that_cannot_be_followed_keeps_the_vectors(picture):
+def test_a_change_that_is_no_steady_motion_keeps_the_vectors(picture):
     frames = shot([picture(f) for f in range(3)])
     assert correction.disagreement(frames, 1).float().mean() > 0.5
     assert corrected(frames, 1).motion.any(1).float().mean() < 0.02
