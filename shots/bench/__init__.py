@@ -49,9 +49,17 @@ def bench(flags: Namespace) -> None:
     try:
         from shots.bench.measure import measure
         from shots.bench.page import publish
+
+        if flags.motion:
+            from shots.bench.motion.page import publish_motion
     except ModuleNotFoundError as error:
         raise InbetweenError(f"bench needs {error.name}: install inbetween[bench].") from None
     quick = flags.preset == "quick"
+    if flags.motion:
+        if flags.shots or flags.runs or changes_asked(flags) != (PRESETS["quick"] if quick else {}):
+            raise InbetweenError("--motion takes no shots, and only --quick, --cache and --to.")
+        print(publish_motion(flags.cache.absolute(), flags.to, quick))
+        return
     names = flags.shots or (QUICK_SHOTS if quick else BUILT_IN)
     shots = [find_shot(name, changes_asked(flags), flags.cache.absolute()) for name in names]
     runs = flags.runs if flags.runs is not None else QUICK_RUNS if quick else list(OURS)
@@ -67,6 +75,7 @@ def add_command(commands: Any) -> None:
     presets = parser.add_mutually_exclusive_group().add_argument
     presets("--preset", choices=PRESETS, help="paper: the settings of Briedis et al.'s Table 2")
     presets("--quick", dest="preset", action="store_const", const="quick", help="a few minutes")
+    add("--motion", action="store_true", help="instead, sub-pixel motion beside OpenCV's")
     add("--size", type=size, metavar="WxH")
     add("--samples", type=whole_number(16, 2**20), metavar="N")
     add("--frames", type=frame_range, metavar="FIRST..LAST")

@@ -1,0 +1,1 @@
+"""`inbetween bench --motion`: measure the linear predictors beside their peers."""
