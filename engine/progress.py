@@ -35,6 +35,7 @@ class Progress:
         self.seconds: dict[str, float] = defaultdict(float)
         self.done: dict[str, float] = defaultdict(float)
         self.frame = 0  # that is being worked on
+        self.share = 0.0  # of the run, that is done
         self.left: dict[str, float] = defaultdict(float)  # frames' worth of each stage
         self.bar = tqdm(
             total=1,
@@ -65,7 +66,9 @@ class Progress:
 
     def show(self, stage: str, frame: int) -> None:
         self.frame, left = frame, self.seconds_left()
-        share = 0 if left is None else self.elapsed / (self.elapsed + left)
+        # The time left may grow, but a farm does not expect progress to fall.
+        now = 0 if left is None else self.elapsed / (self.elapsed + left)
+        share = self.share = max(self.share, now)
         clock = "?" if left is None else tqdm.format_interval(left)
         text = f"Fra:{frame} | {stage} | Remaining:{clock} | Progress: {share:.0%}"
         self.log(text, stage=stage, frame=frame, done=share, left_s=left)

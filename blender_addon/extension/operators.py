@@ -58,7 +58,8 @@ class INBETWEEN_OT_render(Run, bpy.types.Operator):
     bl_idname, bl_label = "inbetween.render", "Render Animation"
 
     def invoke(self, context: Any, event: Any) -> Any:
-        if jobs.task(context.scene).state == "STOPPED":
+        task = jobs.task(context.scene)
+        if task.state == "STOPPED" or (task.state == "FAILED" and "stage" in task.facts):
             return context.window_manager.invoke_confirm(
                 self,
                 event,

@@ -13,8 +13,8 @@ type Tile = dict[str, Any]
 CLEAR: Colour = (0, 0, 0, 0)
 # Orange and blue stay apart for the colour-blind.
 ACTIONS: dict[str, tuple[str, Colour]] = {
-    "rendered": ("Full", (1, 0.5, 0, 0.45)),
-    "reduced": ("Partial", (0.1, 0.5, 1, 0.4)),
+    "rendered": ("Full", (1, 0.45, 0, 0.3)),
+    "reduced": ("Partial", (0.1, 0.5, 1, 0.3)),
     "interpolated": ("Filled", CLEAR),
 }
 LEGENDS = {
@@ -32,16 +32,27 @@ def look(tile: Tile, mode: str, slowest_s: float) -> tuple[str, Colour]:
     if mode == "TIME":
         seconds = tile["seconds"]
         text = f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
-        return text, (1, 0.5, 0, 0.6 * seconds / (slowest_s or 1))
+        return text, (1, 0.5, 0, 0.45 * seconds / (slowest_s or 1))
     if (decibels := tile["predicted_error_db"]) is None:
         return "Full", CLEAR
     share = min(max((CLEAN_DB - decibels) / (CLEAN_DB - POOR_DB), 0), 1)
-    return f"{decibels:.0f} dB", (1, 0.05, 0.05, 0.6 * share)
+    return f"{decibels:.0f} dB", (1, 0.05, 0.05, 0.45 * share)
 
 
 def write(text: str, x: float, y: float) -> None:
-    blf.position(0, x, y, 0)
+    blf.position(0, round(x), round(y), 0)
     blf.draw(0, text)
+
+
+def on_screen(context: Any, x: int, y: int) -> tuple[float, float]:
+    """Where a pixel is, that is counted from the picture's top left."""
+    to_region = context.region.view2d.view_to_region
+    if viewer.shown["kind"] == "thumbnail":
+        left, top, width, height = viewer.shown["region"]
+        return tuple(to_region((x - left) / width, 1 - (y - top) / height, clip=False))
+    # By the zoom, since Blender gives no size for an image of several layers.
+    (left, top), (across, down) = to_region(0, 1, clip=False), context.space_data.zoom
+    return left + x * across, top - y * down
 
 
 def draw_tiles(context: Any, mode: str) -> None:
@@ -49,22 +60,13 @@ def draw_tiles(context: Any, mode: str) -> None:
     import gpu
     from gpu_extras.batch import batch_for_shader
 
-    preview, to_region = viewer.shown, context.region.view2d.view_to_region
-    layers = preview["tiles"]
+    layers = viewer.shown["tiles"]
     tiles = layers.get(context.view_layer.name) or next(iter(layers.values()))
-    left, top, width, height = preview["region"]
-    size = tuple(context.space_data.image.size)
-    # Blender gives no size for an image of several layers.
-    if preview["kind"] == "output":
-        left, top, (width, height) = 0, 0, size if all(size) else (left + width, top + height)
     slowest_s = max(tile["seconds"] for tile in tiles)
     faces, colours, edges, labels = [], [], [], []
     for tile in tiles:
-        x, y = tile["x"] - left, tile["y"] - top
-        x0, y1 = to_region(x / width, 1 - y / height, clip=False)
-        x1, y0 = to_region(
-            (x + tile["width"]) / width, 1 - (y + tile["height"]) / height, clip=False
-        )
+        x0, y1 = on_screen(context, tile["x"], tile["y"])
+        x1, y0 = on_screen(context, tile["x"] + tile["width"], tile["y"] + tile["height"])
         a, b, c, d = (x0, y0), (x1, y0), (x1, y1), (x0, y1)
         text, colour = look(tile, mode, slowest_s)
         faces += [a, b, c, a, c, d]

@@ -39,6 +39,10 @@ def is_ours(editor: Any) -> bool:
     return bool(editor.image and MARK in editor.image)
 
 
+def is_showing() -> bool:
+    return any(map(is_ours, editors()))
+
+
 def refresh(_view: Any = None, _context: Any = None) -> None:
     """Load the frame that is chosen, if it is there."""
     view, image = bpy.context.window_manager.inbetween, find_image()
@@ -77,7 +81,7 @@ def free_editors() -> list[Any]:
 
 def open_editor(insist: bool) -> None:
     """Where Blender would show a render."""
-    if bpy.app.background or any(map(is_ours, editors())):
+    if bpy.app.background or is_showing():
         return
     view = bpy.context.preferences.view
     if not free_editors() and view.render_display_type != "NONE":
@@ -99,12 +103,15 @@ def follow(kind: str) -> None:
 def put_away() -> Iterator[None]:
     """Keep the image out of what is saved in this block."""
     showing = list(filter(is_ours, editors()))
+    zooms = [editor.zoom_percentage for editor in showing]
     if image := find_image():
         bpy.data.images.remove(image)
     try:
         yield
     finally:
         show_in(showing)
+        for editor, zoom in zip(showing, zooms, strict=True):
+            editor.zoom_percentage = zoom
 
 
 class View(bpy.types.PropertyGroup):

@@ -68,9 +68,14 @@ def after_loading(*_: Any) -> None:
 
 
 @persistent
+def before_undo(*_: Any) -> None:
+    last["showing"] = viewer.is_showing()
+
+
+@persistent
 def after_undo(*_: Any) -> None:
     """The image is in no undo step, or in one with another frame."""
-    if viewer.shown and not viewer.find_image():
+    if last.get("showing") and not viewer.is_showing():
         viewer.show_in(viewer.free_editors()[:1])
     viewer.refresh()
 
@@ -78,6 +83,7 @@ def after_undo(*_: Any) -> None:
 def watch(undo: ExitStack) -> None:
     events = {"save_pre": before_saving, "save_post": after_saving, "save_post_fail": after_saving}
     events |= {"load_post": after_loading, "undo_post": after_undo, "redo_post": after_undo}
+    events |= {"undo_pre": before_undo, "redo_pre": before_undo}
     for event, handler in events.items():
         getattr(bpy.app.handlers, event).append(handler)
         undo.callback(getattr(bpy.app.handlers, event).remove, handler)

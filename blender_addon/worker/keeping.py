@@ -36,4 +36,5 @@ def keep_format(undo: ExitStack, settings: Any) -> None:
     if space.name:
         undo.callback(setattr, space, "name", space.name)
     for name in "exr_codec", "color_depth", "color_mode", "file_format", "media_type":
-        undo.callback(setattr, settings, name, getattr(settings, name))
+        if value := getattr(settings, name):  # It is blank if the format has no use for it.
+            undo.callback(setattr, settings, name, value)

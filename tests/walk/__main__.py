@@ -61,13 +61,14 @@ class Walk:
         )
         print(*re.findall("^walk: .*", said, re.MULTILINE), sep="\n")
         assert "Traceback" not in said and "walk: end" in said, said
+        return said
 
     def set_up(self):
         self.in_window("set_up")
 
     def window(self):
         self.in_window("first_day")
-        self.in_window("next_day")
+        assert "render/report.html" in self.in_window("next_day")  # as the browser gets it
         self.compare("window", UNSAVED)
 
     def compare(self, name, change="pass"):

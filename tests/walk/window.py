@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import traceback
+from collections import Counter
 from pathlib import Path
 
 import addon_utils
@@ -178,18 +179,22 @@ def next_day():
 
     def actions(frame):
         view.frame = frame
-        return {tile["action"] for tiles in viewer.shown["tiles"].values() for tile in tiles}
+        return Counter(tile["action"] for tiles in viewer.shown["tiles"].values() for tile in tiles)
 
     frames = range(scene.frame_start, scene.frame_end + 1)
-    frame = max(frames, key=lambda frame: len(actions(frame) - {"rendered"}) + len(actions(frame)))
+    frame = max(frames, key=lambda frame: (len(actions(frame)), actions(frame)["interpolated"]))
     scene.frame_set(frame)
     for view.overlay in "ERROR", "TIME", "TILES":
         yield from screenshot(f"10-{view.overlay.lower()}")
-    assert view.frame == frame and actions(frame) != {"rendered"}
+    assert view.frame == frame and set(actions(frame)) != {"rendered"}
     press(ops.repair, frame=frame)
     yield from finish(task)
-    assert view.frame == frame and actions(frame) == {"rendered"}
+    assert view.frame == frame and set(actions(frame)) == {"rendered"}
     area("IMAGE_EDITOR").spaces.active.show_region_ui = True
+    yield 1
+    sidebar = next(each for each in area("IMAGE_EDITOR").regions if each.type == "UI")
+    sidebar.active_panel_category = "Inbetween"
+    sidebar.tag_redraw()
     yield from screenshot("11-repaired")
 
     for ending in "html", "csv", "json":
@@ -198,10 +203,12 @@ def next_day():
     bpy.ops.wm.save_as_mainfile(filepath=str(FOLDER / "saved.blend"), copy=True)
     with bpy.data.libraries.load(str(FOLDER / "saved.blend")) as (stored, _):
         assert viewer.NAME not in stored.images
-    assert viewer.is_ours(area("IMAGE_EDITOR").spaces.active)
-    os.environ["BROWSER"] = "echo walk: opened %s"
+    with bpy.context.temp_override(window=main_window()):
+        for step in bpy.ops.ed.undo_push, bpy.ops.ed.undo, bpy.ops.ed.redo:
+            step()
+            assert viewer.is_showing()
+    os.environ["BROWSER"] = "echo"
     press(ops.open_report)
-    assert (task.folder / "report.html").exists()
     press(bpy.ops.wm.call_menu, name="TOPBAR_MT_render")
     yield from screenshot("12-menu")
     press(bpy.ops.render.play_rendered_anim)  # The player ends with the X server.
