@@ -80,6 +80,8 @@ def module_command(blender: list[str], module: str, **arguments: Any) -> list[st
 def explain_exit(output: str, status: int) -> InbetweenError:
     if library := re.search(r"(\S+): cannot open shared object file", output):
         return InbetweenError(f"Blender needs the system library {library[1]}: install it.")
+    # The program says these after whatever went wrong.
+    output = re.sub(r"^(Error: script failed.*|Blender quit)\s*$", "", output, flags=re.MULTILINE)
     last_line = output.strip().rpartition("\n")[2]
     return Crash(f"Blender stopped with status {status}: {last_line}")
 

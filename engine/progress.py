@@ -96,10 +96,10 @@ class Progress:
         self.done[stage] += frames
         self.left[stage] -= frames
         if self.tally and stage == "probe" and self.tally.glimpse(frame):
-            self.log("", probed=frame)
+            self.log("", stage=stage, probed=frame)
         for line in self.tally.news(self.elapsed) if self.tally and stage in FRUITFUL else ():
             # In Blender's own words, which farms look for.
-            self.log("\n".join(f"Saved: '{file}'" for file in line["files"]), **line)
+            self.log("\n".join(f"Saved: '{file}'" for file in line["files"]), stage="ready", **line)
 
     def say(self, text: str) -> None:
         tell(self.style, text, message=text)

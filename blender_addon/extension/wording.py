@@ -12,6 +12,7 @@ STAGES = {
     "fill": "Filling in",
     "finish": "Saving",
     "stock": "Rendering",
+    "ready": "Saving",
 }
 # The engine names flags and files that an artist has never seen.
 PHRASES = {

@@ -107,6 +107,7 @@ def set_up():
     yield from screenshot("02-setting-up")
     yield from finish(task)
     say(f"set up in {time.monotonic() - started:.0f} s: {task.facts['findings']}")
+    assert not any(finding["fatal"] for finding in task.facts["findings"].values())
     press(ops.check)
     yield from finish(task)
     yield from screenshot("03-preferences")
