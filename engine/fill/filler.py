@@ -65,7 +65,7 @@ def fill_piece(
     arrived: Sequence[Tensor],
     piece: Window,
 ) -> Tensor:
-    """True only where the margin is, or the frame ends."""
+    """[C, h, w]. Within MARGIN of a side that cuts the frame, it lacks context and is wrong."""
     own = frames[index]
     base, gaps = (
         own.colour.new_empty(1, *n, len(own.colour), *piece.size) for n in ([], [SOURCES])
