@@ -1,4 +1,4 @@
-"""Make the engine's environment: `installer.py FOLDER WHEEL BLENDER_FLAG`.
+"""Make the engine's environment: `installer.py FOLDER WHEEL BLENDER_FLAG PATH`.
 
 This runs as a task, in Blender's Python but outside Blender, with the standard library alone.
 """
@@ -189,6 +189,8 @@ def set_up(folder: Path, wheel: Path, blender_flag: str) -> None:
 
 
 if __name__ == "__main__":
+    # A shim such as pyenv's changes it, and a distribution's Blender finds its Python by it.
+    os.environ["PATH"] = sys.argv[4]
     try:
         set_up(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
     except (SetUpError, OSError) as error:

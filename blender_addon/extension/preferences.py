@@ -1,6 +1,7 @@
 # mypy: disable-error-code="valid-type, misc"
 """The add-on's preferences, where the engine is set up and checked."""
 
+import os
 import sys
 from typing import Any
 
@@ -23,7 +24,8 @@ def set_up() -> Task:
         raise InbetweenError("A render is using the engine: wait for it, or cancel it.")
     task, paths = places.engine_task(), (installer.__file__, places.engine_folder(), places.WHEEL)
     # -I: its neighbours' names must not hide the standard library's.
-    task.start([sys.executable, "-I", "-X", "utf8", *map(str, paths), places.blender_flag()])
+    python = sys.executable, "-I", "-X", "utf8"
+    task.start([*python, *map(str, paths), places.blender_flag(), os.environ.get("PATH", "")])
     return task
 
 
@@ -80,7 +82,7 @@ def draw_set_up(layout: Any, context: Any) -> None:
         row.enabled = bpy.app.online_access
         text = "Set Up Engine" if engine_fault() else "Set Up Again"
         row.operator("inbetween.set_up", text=text, icon="IMPORT")
-        if not bpy.app.online_access:
+        if engine_fault() and not bpy.app.online_access:
             paragraph(layout, context, "Set-up needs online access.", "INTERNET_OFFLINE")
             if not bpy.app.online_access_override:
                 layout.prop(context.preferences.system, "use_online_access")

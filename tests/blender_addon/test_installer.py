@@ -79,7 +79,7 @@ def index(tmp_path):
 def set_up(folder, url):
     command = [sys.executable, "-I", INSTALLER, folder, "inbetween-7.0-py3-none-any.whl", "-"]
     env = os.environ | {"UV_DEFAULT_INDEX": url}
-    return subprocess.run(command, env=env, capture_output=True, text=True)
+    return subprocess.run([*command, env["PATH"]], env=env, capture_output=True, text=True)
 
 
 def test_set_up_shows_its_progress_and_what_the_doctor_finds(index, tmp_path):

@@ -85,7 +85,7 @@ class Walk:
 
     def headless(self):
         assert "online access" in self.blender("-c", "inbetween", "setup", status=1)
-        self.blender("--online-mode", "-c", "inbetween", "setup")
+        assert '"fatal": true' not in self.blender("--online-mode", "-c", "inbetween", "setup")
         print(self.blender("-c", "inbetween", "doctor"))
         opened, job = ("-b", self.blend, "-c", "inbetween"), self.folder / "job"
         print(self.blender(*opened, "estimate"))
