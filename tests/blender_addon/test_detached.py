@@ -106,7 +106,7 @@ def test_a_video_has_previews_and_a_failure_has_its_cause(profile):
         bpy.ops.inbetween.render(detach=True)
         task = wait(jobs.task(scene))
         answer(task.state)
-        previews = (task.folder / "previews").iterdir()
+        previews = (task.folder / "previews").glob("*.json")
         answer([json.loads(path.read_text())["file"] for path in previews])
         bpy.ops.inbetween.repair(frame=2, detach=True)
         answer(wait(task).error)

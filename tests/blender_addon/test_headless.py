@@ -15,6 +15,7 @@ WATCHED = """
 scene.render.image_settings.file_format = "PNG"  # Blender fills in a blank colour space for good.
 from bl_ext.user_default.inbetween.extension.digest import data_facts
 def changes(before=list(data_facts())):
+    assert not (scene.rigidbody_world and scene.rigidbody_world.point_cache.is_baked)
     now = list(data_facts())
     return [repr(pair) for pair in zip(before, now) if pair[0] != pair[1]][:9] + now[len(before):]
 """
@@ -61,6 +62,7 @@ def test_a_failure_ends_the_script_and_leaves_the_scene_as_it_was(profile):
     assert "answer:[]" in done.stdout
 
 
+@pytest.mark.thorough
 def test_the_hash_sees_what_a_script_may_change(profile):
     changes = [
         "pass",
@@ -104,6 +106,22 @@ def test_a_stopped_script_resumes_and_gives_the_commands_frames(profile, studio,
     profile.answers(script)
     assert "Fra:2 | probe" not in profile.done.stdout
     assert studio.psnr(studio.frames("ours"), studio.stock(profile.blend)) > 33
+
+
+@pytest.mark.thorough
+def test_a_script_can_estimate_test_and_repair(profile):
+    (changes,) = profile.answers(
+        f"scene.render.filepath, scene.inbetween.test_length = '//out/####', 4{WATCHED}"
+        "ops = bpy.ops.inbetween\n"
+        "ops.check(), ops.estimate(), ops.test_range(), ops.render(), ops.repair(frame=3)\n"
+        "ops.export_report(filepath='//report.json')\n"
+        "answer(changes())"
+    )
+    assert changes == []
+    assert "Estimates for 6 frames" in profile.done.stdout
+    assert "predicted to be the worst" in profile.done.stdout
+    tiles = json.loads((profile.folder / "report.json").read_text())["tiles"]
+    assert {tile["action"] for tile in tiles if tile["frame"] == 3} == {"rendered"}
 
 
 @pytest.mark.thorough
