@@ -89,6 +89,7 @@ class Shot:
     other_scenes: list[str] = field(default_factory=list)  # that the compositor renders
     full_frames: list[int] = field(default_factory=list)  # that must be all key tiles
     full_collection: str | None = None  # whose objects must be in key tiles
+    writes_caches: bool = False  # whether playing its simulations does, on disk
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> Self:

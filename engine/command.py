@@ -97,9 +97,9 @@ def notices(job: Job) -> list[str]:
     ]
 
 
-def summary(job: Job, wall_s: float, resumed: bool) -> str:
+def summary(job: Job, wall_s: float, resumed: bool, wrote: bool) -> str:
     count, shot = len(job.retake or written_frames(job)), job.shot
-    if not count:
+    if not (wrote or shot.overwrite):
         return "Every frame exists already, and the scene's Overwrite is off."
     place, clock = shot.outputs[0] if shot.is_video else shot.folders[0], tqdm.format_interval
     text = f"Wrote {count} frames to {place} in {clock(wall_s)}."
@@ -133,7 +133,8 @@ def run_job(flags: Namespace, quiet: bool = False) -> tuple[Job, str]:
         with open_job(folder, request, settings, shot) as job:
             tally = Tally(job, flags.previews)
             progress = Progress(flags.progress, Timesheet(folder, machine(device)), tally)
-            for notice in [] if quiet else worker.call("notices") + notices(job):
+            place = [] if flags.job else [f"The job's folder is {folder}."]
+            for notice in [] if quiet else place + worker.call("notices") + notices(job):
                 progress.say(notice)
             conductor = Conductor(job, worker, progress, device)
             with progress.bar:
@@ -141,7 +142,7 @@ def run_job(flags: Namespace, quiet: bool = False) -> tuple[Job, str]:
             progress.lap("other", None)
             if flags.report:
                 export(job, request.blend, flags.report)
-            return job, summary(job, progress.elapsed, resumed=conductor.earlier_s > 0)
+            return job, summary(job, progress.elapsed, conductor.earlier_s > 0, conductor.wrote)
 
 
 def render(flags: Namespace) -> None:
@@ -174,7 +175,7 @@ def estimate(flags: Namespace) -> None:
         "seconds": seconds,
         "gains": gains,
         "scratch_bytes": round(sum(layer.scratch for layer in layers)),
-        "reason": None if gains[settings.quality] else reason,
+        "reason": None if any(gains.values()) else reason,
     }
     tell(flags.progress, "\n".join(estimate_lines(found)), estimate=found)
 

@@ -22,7 +22,7 @@ class Conductor:
         self.full_s, self.earlier_s = 0.0, job.recorded_seconds([] if job.task else job.frames)
         self.recovery = Recovery(job, worker, progress)
         self.fallbacks = Fallbacks(progress, device, job.frames)
-        self.scene_changed = False
+        self.scene_changed = self.wrote = False
 
     def run(self) -> None:
         while True:
@@ -181,6 +181,7 @@ class Conductor:
         job, stock = self.job, self.is_direct(frames[0])
         with self.progress.stage("stock" if stock else "finish", frames[0], len(frames)):
             changed = finishing.write(job, self.worker, frames, stock)
+        self.wrote = True
         if changed and not self.scene_changed:
             self.scene_changed, reason = True, "a render handler changes the scene"
             for layer in [] if stock else job.layers:

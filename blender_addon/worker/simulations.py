@@ -47,6 +47,16 @@ def simulated(scene: Any, zones: bool = True) -> list[Any]:
     return [thing for thing in all_objects(scene) if starts(scene, thing, zones)]
 
 
+def writes_caches(scene: Any) -> bool:
+    for thing in simulated(scene, zones=False):
+        domains = (getattr(modifier, "domain_settings", None) for modifier in thing.modifiers)
+        if any(domain and not domain.has_cache_baked_any for domain in domains):
+            return True
+        if any(cache.use_disk_cache for cache in point_caches(scene, thing)):
+            return True
+    return False
+
+
 def match_render(undo: ExitStack, thing: Any) -> None:
     """Playing uses the viewport's settings, and a render cannot use a cache of another mesh."""
     for curve in animation_curves(thing):

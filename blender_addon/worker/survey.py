@@ -21,7 +21,7 @@ from .contents import (
     rendered_region,
 )
 from .outputs import use_range
-from .simulations import simulated
+from .simulations import simulated, writes_caches
 from .staging import literal_folder
 from .support import has_catcher, has_holdout, layer_reason, scene_reason, used_passes
 
@@ -184,4 +184,5 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
         other_scenes=sorted({node.scene.name for node in render_readers(scene)} - {scene.name}),
         full_frames=sorted(set(frames) & {request.repair, *(request.full_frames or ())}),
         full_collection=request.full_collection,
+        writes_caches=writes_caches(scene),
     )

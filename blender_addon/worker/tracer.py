@@ -8,6 +8,7 @@ import bpy
 from .borrow import borrow
 from .contents import animation_curves, frame_size, rendered_region
 from .coverage import watching
+from .keeping import keep_format
 
 
 class Tracer:
@@ -32,12 +33,7 @@ class Tracer:
         if not stock:
             self._add_features(layer, motion)
         settings = scene.render.image_settings
-        space = settings.linear_colorspace_settings
-        # A new media type resets these, so they are put back after it.
-        if space.name:
-            self.undo.callback(setattr, space, "name", space.name)
-        for name in ("exr_codec", "color_depth", "color_mode", "file_format"):
-            self.undo.callback(setattr, settings, name, getattr(settings, name))
+        keep_format(self.undo, settings)
         borrow(
             self.undo,
             settings,
@@ -48,7 +44,7 @@ class Tracer:
         )
         # An override stays on, because switching it on again would reset its view.
         if settings.color_management == "OVERRIDE":
-            space.name = bpy.data.colorspace.working_space
+            settings.linear_colorspace_settings.name = bpy.data.colorspace.working_space
 
     def _add_features(self, layer: Any, motion: bool) -> None:
         borrow(self.undo, self.scene.cycles, use_denoising=False)

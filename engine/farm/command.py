@@ -35,6 +35,8 @@ def farm(flags: Namespace) -> None:
         shot = worker.open(request)
         check_outputs(worker, shot, flags.report)
         said = worker.call("notices")
+    if shot.writes_caches:
+        raise InbetweenError("Bake the simulations first: every task would write to their caches.")
     if shot.is_video and shot.stock_reason:
         raise InbetweenError(
             f"A farm cannot share out this video, since {shot.stock_reason}: choose images with -F."

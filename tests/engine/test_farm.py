@@ -123,6 +123,14 @@ def test_tasks_in_any_order_twice_and_killed_match_one_machine(studio, shots):
     assert studio.psnr(studio.frames(), stock) > studio.psnr(studio.frames("alone"), stock) - 0.3
 
 
+def test_a_simulation_that_would_write_its_cache_is_refused(studio, shots):
+    fluid = "bpy.ops.mesh.primitive_cube_add()\nbpy.context.object.modifiers.new('', 'FLUID')"
+    script = studio.script(f"{fluid}.fluid_type = 'DOMAIN'")
+    with pytest.raises(AssertionError, match="Bake the simulations"):
+        export(studio, "openjd", shots["fixed"], "job.yaml", "-P", script)
+    assert not list(studio.folder.glob("job*"))
+
+
 @pytest.mark.thorough
 def test_a_cancelled_task_takes_its_placeholders_away(studio, shots):
     script = studio.script("scene.render.use_overwrite, scene.render.use_placeholder = False, True")
