@@ -172,9 +172,9 @@ def retaken_frames(folder: Path, request: Request, shot: Shot) -> frozenset[int]
     resumable = not (header["finished"] or asked.get("retake") or asked.get("repair") is not None)
     if resumable and not all(map(earlier.written, set(earlier.frames) - set(frames))):
         raise InbetweenError(f"{flag}: the job in {folder} is unfinished. Resume it first.")
-    # A new keyframe is felt throughout its chunk.
+    # A new keyframe is felt throughout its chunk, but only in frames that this job filled.
     near = (c.own_frames for c in split(shot, shot.frames) if request.repair in c.own_frames)
-    return frozenset(frames).union(f for f in next(near, []) if not earlier.record("stock", f))
+    return frozenset(frames).union(f for f in next(near, []) if earlier.record("finish", f))
 
 
 def task_lock(folder: Path, name: str) -> BaseFileLock:

@@ -17,6 +17,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", type=Path, help="whose first thumbnail every frame gets")
     parser.add_argument("--frames", type=int, default=1000)
+    parser.add_argument("--to", type=Path, default=Path("out"), help="for the reports")
     flags, rng = parser.parse_args(), np.random.default_rng(0)
     real, blend = read_job(flags.job)
     with tempfile.TemporaryDirectory() as name:
@@ -34,7 +35,7 @@ def main() -> None:
                 job.note(stage, frame, seconds=1, tile_s=seconds, merged=[True] * tiles)
                 timesheet.lap(stage, frame)
         for suffix in WRITERS:
-            started, path = time.perf_counter(), folder / f"report{suffix}"
+            started, path = time.perf_counter(), flags.to / f"long{suffix}"
             export(job, blend, path)
             taken = time.perf_counter() - started
             print(f"{suffix}: {path.stat().st_size / 1e6:.1f} MB in {taken:.1f} s")

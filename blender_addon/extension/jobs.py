@@ -26,7 +26,9 @@ def short_hash(*facts: Any) -> str:
 def own_folder(scene: Any) -> Path:
     """Named after the file, since the file may be closed without saving."""
     stem = Path(bpy.data.filepath).stem[:20] or "untitled"
-    return places.jobs_folder() / f"{stem}-{short_hash(bpy.data.filepath, scene.name)}"
+    # Untitled files differ by their session, but a script's is the same each time it runs.
+    file = bpy.data.filepath or bpy.app.background or (bpy.app.tempdir, scene.session_uid)
+    return places.jobs_folder() / f"{stem}-{short_hash(file, scene.name)}"
 
 
 def link(scene: Any) -> Path:
@@ -97,10 +99,15 @@ def launch(job: Task, engine: str, arguments: list[str], cwd: str, repair: int |
 def start(scene: Any, kind: str) -> Task:
     """Begin anew, from a snapshot, in a process of its own."""
     check_idle(scene)
-    place = own_folder(scene) / kind
+    place = (own_folder if kind == "render" else folder)(scene) / kind
     engine, own = places.checked_engine(), flags(scene, kind, place)
-    link(scene).unlink(missing_ok=True)
-    followed[scene.session_uid] = place.parent
+    snapshot.check_complete()
+    if kind == "render":
+        # Another file's link would lead to this scene's frames.
+        for other in places.jobs_folder().glob("*.link"):
+            if other == link(scene) or other.read_text("utf-8") == place.parent.name:
+                other.unlink()
+        followed[scene.session_uid] = place.parent
     shutil.rmtree(place, ignore_errors=True)
     arguments = [kind, str(snapshot.save(place / "snapshot")), *own, *snapshot.session_flags(scene)]
     launch(task(scene, kind), engine, arguments, str(Path.cwd()), None)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,20 @@ def save(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     # The autosave stays, since it has taken the place of the one that the artist may need.
     return Path(shutil.copyfile(autosave, folder / (name or "untitled.blend")))
+
+
+def check_complete() -> None:
+    """What a script added when it was run by hand is not saved, so the picture would lack it."""
+    events = "frame_change_pre", "frame_change_post", "render_init", "render_pre"
+    handlers = (each for event in events for each in getattr(bpy.app.handlers, event))
+    registered = {text.name for text in bpy.data.texts if text.use_module}
+    for function in *handlers, *bpy.app.driver_namespace.values():
+        by_hand = isfunction(function) and function.__module__ == "__main__"
+        if by_hand and Path(function.__code__.co_filename).name not in registered:
+            raise InbetweenError(
+                f"{function.__name__}() is from a script that was run by hand, and the render would"
+                " lack it: keep the script as a text in this file, with Register ticked."
+            )
 
 
 def has_scripts() -> bool:
@@ -60,5 +75,7 @@ def session_flags(scene: Any) -> list[str]:
     if bpy.context.preferences.is_dirty and scene.cycles.device == "GPU":
         kind = cycles.compute_device_type
         used = {device.type for device in cycles.devices if device.use}
-        flags += [f"--cycles-device={kind}{'+CPU' * ('CPU' in used)}"] * cycles.has_active_device()
+        # The flag would turn on a card that the artist keeps free.
+        if cycles.has_active_device() and all(d.use for d in cycles.devices if d.type == kind):
+            flags.append(f"--cycles-device={kind}{'+CPU' * ('CPU' in used)}")
     return flags

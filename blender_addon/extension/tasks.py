@@ -126,14 +126,16 @@ class Task:
 
     def wait(self) -> None:
         """Pass its log on until it ends, and raise its error."""
-        with self.log.open(encoding="utf-8", errors="replace") as log:
-            try:
-                while self.is_running:
-                    time.sleep(0.2)
-                    self.poll()
-                    print(log.read(), end="", flush=True)
-            finally:
-                self.cancel()
+        shown = 0
+        try:
+            while self.is_running:
+                time.sleep(0.2)
+                self.poll()
+                # Not held open, since on Windows that is the sign of a running process.
+                fresh, shown = self.log.read_bytes()[shown : self.offset], self.offset
+                print(fresh.decode(errors="replace"), end="", flush=True)
+        finally:
+            self.cancel()
         if self.state != "DONE":
             raise InbetweenError(self.error or "It was cancelled.")
 

@@ -87,7 +87,8 @@ def load_preferences() -> None:
 
 def load(request: Request) -> None:
     # Without the argument, Blender follows the user's own auto-run preference.
-    trust = {"use_scripts": True} if request.auto_run else {}
+    # A snapshot has its session's word, which may be stricter.
+    trust = {"use_scripts": request.auto_run} if request.auto_run or request.snapshot else {}
     read = bpy.ops.wm.recover_auto_save if request.snapshot else bpy.ops.wm.open_mainfile
     try:
         read(filepath=request.blend, **trust)

@@ -154,6 +154,10 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
     folders = [*dict.fromkeys(str(Path(o).parent) for o in outputs if render.save_output), *folders]
     if not folders:
         raise InbetweenError(f"Scene {scene.name!r} has Output off, and no File Output node.")
+    # The snapshot of an untitled file takes `//` for its own folder, which is scratch.
+    scratch = Path(request.blend).parent.parent if request.snapshot and not request.aside else None
+    if scratch and any(Path(folder).is_relative_to(scratch) for folder in folders):
+        raise InbetweenError("Save the file first: an output path is relative to it.")
     x, y, width, height = rendered_region(scene)
     return Shot(
         blender=bpy.app.version_string,

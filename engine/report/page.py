@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from tqdm import tqdm
 
 from engine.job import Job
 from engine.report.build import summed
@@ -27,6 +26,13 @@ STAGES = {
     "other": "Other",
 }
 WORST_FRAMES = 8
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
 
 def packed(values: Any) -> str:
@@ -68,7 +74,7 @@ def as_html(report: dict[str, Any], job: Job, blend: str) -> str:
     pages = Environment(
         loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined
     )
-    pages.filters["clock"] = lambda s: f"{s:.1f} s" if s < 60 else tqdm.format_interval(s)
+    pages.filters["clock"] = clock
     totals = {row["stage"]: row for row in summed(report["times"], "stage")}
     return pages.get_template("page.html").render(
         report=report,

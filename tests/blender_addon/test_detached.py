@@ -45,7 +45,9 @@ def test_a_job_follows_save_as_and_is_repaired_from_its_snapshot(profile):
         f"{STARTED}wait(jobs.task(scene))\n"
         "bpy.ops.inbetween.export_report(filepath='//before.json')\n"
         "bpy.ops.wm.save_as_mainfile(filepath=str(Path('second.blend').absolute()))\n"
-        "jobs.link_renamed()"
+        "jobs.link_renamed()\n"
+        "bpy.ops.inbetween.estimate(detach=True)\n"
+        "wait(jobs.task(scene, 'estimate'))"
     )
     tiles = json.loads((profile.folder / "before.json").read_text())["tiles"]
     frame = next(tile["frame"] for tile in tiles if tile["action"] != "rendered")
@@ -95,6 +97,26 @@ def test_an_estimate_and_a_test_range_leave_the_outputs_alone(profile):
     assert len(list(Path(test["ours"]).parent.glob("output1/*"))) == 6
     (tiles,) = json.loads(Path(previews, f"{test['worst']}.json").read_text())["tiles"].values()
     assert any(tile["predicted_error_db"] for tile in tiles)
+
+
+@pytest.mark.thorough
+def test_what_a_snapshot_would_get_wrong_is_refused(profile):
+    by_hand, untitled = profile.answers(
+        """
+        def wiggle(*_):
+            pass
+        bpy.app.handlers.frame_change_pre.append(wiggle)
+        answer(refusal(bpy.ops.inbetween.render, detach=True))
+        bpy.ops.wm.read_homefile()
+        scene = bpy.context.scene
+        scene.render.engine, scene.render.filepath = "CYCLES", "//out/"
+        scene.render.resolution_percentage, scene.frame_end = 1, 1
+        bpy.ops.inbetween.render(detach=True)
+        answer(wait(jobs.task(scene)).error)
+        """
+    )
+    assert "wiggle() is from a script" in by_hand
+    assert untitled.startswith("Save the file first")
 
 
 @pytest.mark.thorough

@@ -115,6 +115,15 @@ def test_a_retake_leaves_an_unfinished_job_to_be_resumed(tmp_path, change):
         assert job.written(1)
 
 
+def test_a_repair_spares_frames_that_the_job_did_not_fill(tmp_path):
+    shot = replace(SHOT, frames=[1, 2, 3, 4], cameras=["A"] * 4, outputs=list("abcd"))
+    with open_job(tmp_path, REQUEST, Settings(), shot) as job:
+        for stage, frame in ("stock", 2), ("finish", 3), ("finish", 4):
+            job.note(stage, frame)
+    with open_job(tmp_path, replace(REQUEST, repair=3), Settings(), shot) as job:
+        assert job.retake == {3, 4}
+
+
 def test_a_repair_needs_a_job(tmp_path):
     with pytest.raises(InbetweenError, match="finds no job"):
         open_job(tmp_path, replace(REQUEST, repair=1), Settings(), SHOT).__enter__()

@@ -1,5 +1,7 @@
 """The files that the command writes are those that stock Blender would."""
 
+import os
+
 import OpenEXR
 import pytest
 
@@ -26,6 +28,8 @@ scene.render.compositor_device = 'CPU'
 
 @pytest.mark.parametrize("change", [OVERRIDE, WORKING_SPACE, TWO_EFFECTS], ids=range(3))
 def test_a_keyframe_equals_stock(studio, shots, change):
+    if change == TWO_EFFECTS and os.environ.get("INBETWEEN_BLENDER") == "5.2":
+        pytest.skip("Blender 5.2 has no stack of compositor effects")
     script = studio.script(change)
     studio.render(shots["slow"], "-P", script, "-e", 1, "--method", "fixed")
     stock = studio.stock(shots["slow"], last=1, script=script)
