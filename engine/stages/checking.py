@@ -44,7 +44,7 @@ def excess(job: Job, chunk: Chunk, device: str) -> float | None:
     """How many times as large as forecast the added error is, if that misses the quality."""
     plans = {frame: job.record("plan", frame) for frame in chunk.own_frames}
     checks = {f: np.array(plan["expected"]) for f, plan in plans.items() if plan["expected"]}
-    if not checks or job.settings.method != "adaptive" or job.settings.features_only:
+    if not checks:
         return None
     frames = [as_frame(job, read_frame(job, frame, True), device) for frame in chunk.frames]
     area, measured, keyed = Grid(job.grid.width, job.grid.height, CELL).areas(), 0.0, 0.0

@@ -165,9 +165,9 @@ def plan(
         chosen = like_earlier(job, chunk, problem, chosen)
     chosen = score(problem, np.maximum(chosen.plan, had))
     errors = tile_errors_db(problem, chosen.plan)
-    checks = (
-        {} if gain or settings.budget else expectations(problem, chosen.plan, chunk.shares_first)
-    )
+    checks = {}
+    if settings.method == "adaptive" and not (gain or settings.budget or settings.features_only):
+        checks = expectations(problem, chosen.plan, chunk.shares_first)
     seconds = (time.perf_counter() - started) / len(chunk.own_frames)
     for index in range(chunk.shares_first, count):
         frame = chunk.frames[index]

@@ -1,5 +1,6 @@
 """The command, end to end, against stock Blender."""
 
+import json
 import os
 from collections import Counter
 
@@ -78,6 +79,9 @@ def test_keyframes_equal_stock_through_the_compositor_and_view(studio, shots):
 
 def test_features_only_fills_from_key_tiles(studio, shots):
     report = studio.render(shots["slow"], "--features-only", "--quality", "draft")
+    # With no samples, the forecast of a frame's own error is infinite.
+    plans = (json.loads(path.read_text()) for path in studio.folder.glob("job/records/plan.*"))
+    assert {plan["expected"] for plan in plans} == {None}
     assert {1, 6} <= set(whole_keys(report))
     assert actions(report)["reduced"] == 0 < actions(report)["interpolated"]
     assert studio.psnr(studio.frames(), studio.stock(shots["slow"])) > 33
