@@ -193,6 +193,7 @@ class INBETWEEN_PT_advanced(Folded, bpy.types.Panel):
         layout = self.split_layout()
         for name in "tile", "device", "time_each_tile":
             layout.prop(context.scene.inbetween, name)
+        layout.operator("inbetween.export_farm", text="Export for Farm...", icon="EXPORT")
 
 
 class INBETWEEN_PT_image(bpy.types.Panel):

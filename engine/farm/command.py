@@ -93,7 +93,8 @@ def task(flags: Namespace) -> None:
         # Only relative paths need it, and `check_worker` notices if those lead elsewhere.
         with suppress(OSError):
             os.chdir(orders["cwd"])
-        with Worker(find_blender(flags.blender or orders["blender"])) as worker:
+        blender = flags.blender or os.environ.get("INBETWEEN_BLENDER") or orders["blender"]
+        with Worker(find_blender(blender)) as worker:
             worker.begin_opening(request)
             device = choose_device(orders["device"], request.threads)
             from engine.farm.share import Share

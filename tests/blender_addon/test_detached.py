@@ -137,3 +137,19 @@ def test_a_video_has_previews_and_a_failure_has_its_cause(profile):
     assert state == "DONE"
     assert [Image.open(file).size for file in files] == [(72, 40)] * 6
     assert "part of a video" in error
+
+
+@pytest.mark.thorough
+def test_a_farms_job_has_the_scenes_settings(profile):
+    profile.answers(
+        """
+        scene.inbetween.quality = "DRAFT"
+        bpy.ops.inbetween.export_farm(filepath="//job.yaml", chunk=3)
+        bpy.ops.inbetween.export_farm(filepath="//job.js", scheduler="FLAMENCO")
+        """
+    )
+    steps = json.loads((profile.folder / "job.yaml").read_text())["steps"]
+    assert [step["name"] for step in steps] == ["scout", "key", "chunk", "finish"]
+    assert "compileJob" in (profile.folder / "job.js").read_text()
+    header = json.loads((profile.folder / "job.js.job/job.json").read_text())
+    assert header["settings"]["quality"] == "draft"
