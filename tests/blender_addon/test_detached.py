@@ -13,6 +13,7 @@ bpy.ops.inbetween.render(detach=True)
 """
 
 
+@pytest.mark.thorough
 def test_a_render_has_unsaved_changes_outlives_blender_and_resumes(profile):
     before = profile.blend.read_bytes()
     (refused,) = profile.answers(f"{STARTED}answer(refusal(bpy.ops.inbetween.render, detach=True))")

@@ -89,6 +89,7 @@ def test_a_job_cannot_be_opened_anew_under_its_tasks(tmp_path):
             opening.result()
 
 
+@pytest.mark.thorough
 def test_openjd_runs_the_template_as_written(studio, shots):
     blend, template = studio.folder / f"{AWKWARD}.blend", studio.folder / f"{AWKWARD}.yaml"
     shutil.copy(shots["slow"], blend)

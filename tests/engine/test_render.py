@@ -101,6 +101,7 @@ def test_chunks_share_a_whole_keyframe(studio, shots):
     assert len(studio.frames()) == 27
 
 
+@pytest.mark.thorough
 def test_triton_fills_a_job_as_numba_does(studio, shots):
     pytest.importorskip("triton")
     script = studio.script(f"{EXR}\nscene.render.resolution_percentage = 40")

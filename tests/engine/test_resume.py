@@ -24,6 +24,7 @@ def dates(studio):
     return {path: path.stat().st_mtime_ns for path in studio.folder.glob("job/records/[a-z]*")}
 
 
+@pytest.mark.thorough
 def test_ctrl_c_stops_both_processes_and_the_same_command_resumes(studio, shots):
     flags = "--method", "fixed", "--budget", 0.001  # a plan that no timing can change
     status, blender = stop_at(studio, shots["slow"], flags, "tiles", 6, signal.SIGINT)

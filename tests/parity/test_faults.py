@@ -78,6 +78,7 @@ def test_blender_ends_with_a_killed_engine(twins):
         kill(engine)
 
 
+@pytest.mark.thorough
 def test_damaged_job_files_cost_only_their_own_work(twins):
     twins.build(TWO_CHUNKS)
     with running(twins, *STEADY, until=("finish", 20)) as engine:
@@ -107,6 +108,7 @@ def crashing(twins, frame, always):
     return "-P", "../crash.py"
 
 
+@pytest.mark.thorough
 def test_a_frame_that_crashes_goes_the_stock_way(twins):
     twins.build("scene.frame_end = 6")
     twins.render_stock()
@@ -161,7 +163,8 @@ def test_a_full_disk(twins, place):
         subprocess.run(["umount", disk], check=True)
 
 
-@pytest.mark.parametrize("scratch", ["kept", pytest.param("gone", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("scratch", ["kept", "gone"])
+@pytest.mark.thorough
 def test_a_retake_shows_the_change_and_leaves_no_pop(twins, scratch):
     shot = "scene.frame_end = 8\nrender.use_overwrite = False\n"
     twins.build(shot)
@@ -181,6 +184,7 @@ def test_a_retake_shows_the_change_and_leaves_no_pop(twins, scratch):
     assert max(steps[[2, 5]]) < 2 * max(usual[[0, 1, 2, 5, 6]])
 
 
+@pytest.mark.thorough
 def test_placeholders_share_out_the_frames_and_none_is_left_empty(twins):
     twins.build(SHARED + TWO_CHUNKS)
     out = twins.ours / "out"

@@ -113,6 +113,7 @@ def test_the_turntable_loops_and_its_join_is_judged(studio, tmp_path):
     assert studio.psnr(first, beyond) > studio.psnr(first, last) + 5
 
 
+@pytest.mark.thorough
 def test_a_file_is_measured_once_and_the_page_keeps_its_prose(studio, shots):
     before = shots["slow"].read_bytes()
     flags = shots["slow"], "--size", "48x32", "--samples", 16, "--frames", "1..10", "--to", "page"
