@@ -16,6 +16,16 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "lights": {"seed": 31, "camera": "fixed", "extras": ["roving_lights"]},
     "turntable": {"seed": 0, "camera": "turntable"},
 }
+# For `--motion`: each moves in a way that Cycles' vectors miss.
+VECTORLESS: dict[str, dict[str, Any]] = {
+    name: {"seed": seed, "camera": "fixed", "extras": [extra], "width": 192, "height": 108}
+    for name, seed, extra in (
+        ("scroll", 51, "conveyor"),
+        ("shadow", 52, "canopy"),
+        ("mirror", 53, "mirror"),
+        ("remesh", 54, "blob"),
+    )
+}
 FEWEST_FRAMES = 10  # for the truth's four pairs to be apart
 LOOPS = ("turntable",)
 USUAL = {"width": 256, "height": 144, "frames": 24, "samples": 256}
@@ -77,8 +87,8 @@ class Entry:
 
 def find_shot(name: str, changes: dict[str, Any], cache: Path) -> Entry:
     source: Path | dict[str, Any]
-    if name in BUILT_IN:
-        source = USUAL | BUILT_IN[name]
+    if recipe := (BUILT_IN | VECTORLESS).get(name):
+        source = USUAL | recipe
         contents = json.dumps(source).encode()
     elif (source := Path(name).absolute()).is_file():
         with source.open("rb") as file:

@@ -13,6 +13,7 @@ from .extras import CHANCES
 from .materials import colour, log_uniform, make_material, make_sky
 from .motion import animate, direction, sway
 from .turntable import add_turntable
+from .vectorless import VECTORLESS
 
 # How far the picture moves in a frame, in pixels.
 CAMERA_SPEEDS = {"slow": (0.15, 1.5), "fast": (2.0, 10.0)}
@@ -175,7 +176,7 @@ def add_random_shot(recipe: Recipe) -> None:
         scene.render.use_motion_blur = rng.random() < 0.06
         if rng.random() < 0.04:
             add_fog(rng)
-    for add, chance in CHANCES.items():
+    for add, chance in (CHANCES | dict.fromkeys(VECTORLESS, 0.0)).items():
         own = Random(f"{add.__name__} {recipe.seed}")
         if own.random() < chance * recipe.hazards or add.__name__[4:] in recipe.extras:
             add(own, things, recipe.frames)
