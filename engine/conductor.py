@@ -1,16 +1,21 @@
 """Run a job's chunks through their stages, in order, skipping what is already done."""
 
+import traceback
 from functools import partial
 from pathlib import Path
 
-from engine import claims
+import torch
+
+from engine import claims, lookahead
 from engine.blender import Crash, Worker
 from engine.chunks import Chunk, split
 from engine.fallbacks import Fallbacks
 from engine.job import Job
 from engine.progress import Progress
 from engine.recovery import TRIES, Recovery
+from engine.reel import Reel
 from engine.stages import checking, filling, finishing, planning, scouting, tracing
+from triton_kernels.backends import out_of_memory
 
 LAYER_STAGES = ("probe", "plan", "tiles", "fill")
 
@@ -32,6 +37,13 @@ class Conductor:
             except Crash as crash:
                 if reason := self.recovery.recover(crash, self.progress.frame):
                     self.fallbacks.add(self.job.layers, [self.progress.frame], reason)
+            except RuntimeError as error:
+                if self.device == "cpu" or not out_of_memory(error):
+                    raise
+                traceback.clear_frames(error.__traceback__)  # which hold the tensors
+                self.make_room()
+                self.device = self.fallbacks.device = "cpu"
+                self.progress.say("The GPU has too little memory left: filling on the CPU.")
         self.recovery.raise_failures()
         self.worker.call("complete")
 
@@ -141,20 +153,32 @@ class Conductor:
         planned = planning.is_planned(layer, chunk)
         if not self.probe(layer, chunk, may_give_up=not planned):
             return
+        reel = Reel(layer, chunk, self.device)
         if not planned:
-            self.plan(layer, chunk)
+            self.plan(reel)
         self.trace_tiles(layer, chunk)
         with progress.stage("plan", frames[0], 0):
-            gain = checking.excess(layer, chunk, self.device)
+            gain = checking.excess(reel)
         if gain:
-            self.plan(layer, chunk, gain)
+            self.plan(reel, gain)
             self.trace_tiles(layer, chunk)
-        with progress.stage("fill", frames[0], len(frames)):
-            for frame in filling.fill_chunk(layer, chunk, self.device):
+        ahead = lookahead.frames_ahead(layer, chunk, self.device)
+        with (
+            progress.stage("fill", frames[0], len(frames)),
+            lookahead.probing(layer, self.worker, progress, ahead),
+        ):
+            for frame in filling.fill_chunk(reel):
                 progress.lap("fill", frame)
                 progress.show("fill", frame)
+        self.make_room()
+
+    def make_room(self) -> None:
+        """Cycles may share the GPU, and cannot use what torch keeps for later."""
+        if self.device != "cpu":
+            torch.accelerator.empty_cache()
 
     def trace_tiles(self, layer: Job, chunk: Chunk) -> None:
+        self.make_room()
         left = [frame for frame in chunk.frames if tracing.lacks_tiles(layer, frame)]
         seconds = [layer.record("plan", frame)["planned_s"] for frame in left]
         for frame, planned_s in zip(left, seconds, strict=True):
@@ -162,15 +186,15 @@ class Conductor:
             with self.progress.stage("tiles", frame, share * len(chunk.own_frames)):
                 tracing.tiles(layer, self.worker, frame)
 
-    def plan(self, layer: Job, chunk: Chunk, gain: float | None = None) -> None:
-        progress, frames = self.progress, chunk.own_frames
+    def plan(self, reel: Reel, gain: float | None = None) -> None:
+        progress, layer, frames = self.progress, reel.job, reel.chunk.own_frames
         earlier = [
             each.own_record("plan", f) for each in layer.layers[: layer.index] for f in frames
         ]
         full_s = self.full_s + sum(record.get("key_s", 0) for record in earlier)
         with progress.stage("plan", frames[0], len(frames)):
             account = planning.Account(full_s, self.earlier_s + progress.elapsed)
-            planning.plan(layer, chunk, self.worker, self.device, account, gain)
+            planning.plan(reel, self.worker, account, gain)
         if layer.record("plan", frames[-1])["over_budget"]:
             progress.say(
                 f"Frames {frames[0]} to {frames[-1]} cannot be made within --budget"

@@ -10,6 +10,7 @@ from engine.job import Job
 from engine.planner.choose import choose_adaptive
 from engine.planner.search import pose
 from engine.planner.stretch import stand_ins, stretched
+from engine.reel import Reel
 from engine.settings import QUALITIES
 from engine.stages import costing, planning, scouting, tracing
 
@@ -40,12 +41,13 @@ def estimate_chunk(job: Job, chunk: Chunk, worker: Worker, device: str) -> Estim
     for frame in window.frames:
         tracing.probe(job, worker, frame)
     probe_s = median(job.record("probe", frame)["seconds"] for frame in window.frames)
-    fill_s, finish_s = costing.rehearse(job, window, worker, device)
+    reel = Reel(job, window, device)
+    fill_s, finish_s = costing.rehearse(reel, worker)
     started = time.perf_counter()
     costs, _ = costing.measure_costs(job, window, worker)
     spread = bool(costing.first_trials(job, worker, window.frames[0]))
     piloted = time.perf_counter()
-    part = planning.pose_chunk(job, window, costs, spread, device)
+    part = planning.pose_chunk(reel, costs, spread)
     plan_s = (piloted - started) / own + (time.perf_counter() - piloted) / len(window.frames)
     seconds = {"stock": fmean(planning.key_seconds(job, window, costs)) + finish_s}
 

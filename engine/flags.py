@@ -117,6 +117,7 @@ def add_quality_flags(parser: ArgumentParser) -> None:
     add("--method", choices=("adaptive", "even", "fixed"), default=Settings.method,
         help="even, fixed: whole keyframes at an even interval")  # fmt: skip
     add("--features-only", action="store_true", help="ignore the probes' colour")
+    add("--cycles-vectors", action="store_true", help="do not correct the motion vectors")
     add("--time-each-tile", action="store_true", help="render tiles one by one, which is slower")
 
 

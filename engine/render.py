@@ -13,7 +13,7 @@ from engine.adaptive import Trial, fewest, threshold
 from engine.blender import Worker
 from engine.exr import Passes, read_passes
 from engine.tiles import Rectangle
-from engine.timesheet import doing, spent
+from engine.timesheet import book, doing
 
 GUIDES = ("Denoising Albedo", "Denoising Normal")
 
@@ -26,6 +26,7 @@ class Render:
     effort: NDArray[np.float32]  # [H, W], each pixel's share of tracing_s
     stamps: dict[str, str]  # what Cycles put in the file's header
     boxes: list[list[float]]  # of the collection's objects: left, top, right, bottom
+    on_gpu: bool
 
     def even_samples(self, taken: NDArray[np.float32]) -> float:
         """The count on every pixel that would take as long as these counts, [H, W, 1]."""
@@ -66,14 +67,14 @@ def trace(
     clock = next(str(value) for key, value in header.items() if key.endswith(".render_time"))
     tracing_s = sum(float(part) * 60**place for place, part in enumerate(clock.split(":")[::-1]))
     tracing_s += 0.005  # The clock is cut off at hundredths.
-    spent["tracing"] += min(tracing_s, call_s)
-    spent["loading"] += max(call_s - tracing_s, 0)
+    book("tracing", min(tracing_s, call_s))
+    book("loading", max(call_s - tracing_s, 0))
     # A GPU has no such pass, and the offset then spreads the time evenly.
-    take = passes.get if stock else passes.pop
+    take, on_gpu = passes.get if stock else passes.pop, "Render Time" not in passes
     effort = take("Render Time", np.zeros_like(passes["Combined"]))[..., 0] + np.float32(1e-9)
     stamps = {k: str(v) for k, v in header.items() if k.startswith(("cycles.", "cryptomatte/"))}
     seconds = time.perf_counter() - started
-    return Render(passes, seconds, tracing_s, effort / effort.sum(), stamps, boxes)
+    return Render(passes, seconds, tracing_s, effort / effort.sum(), stamps, boxes, on_gpu)
 
 
 def spread(

@@ -22,6 +22,7 @@ class Settings:
     features_only: bool = False
     tile: int = 64
     time_each_tile: bool = False
+    cycles_vectors: bool = False  # leaves them uncorrected
 
     def stock_reason(self, shot: Shot, layer: Layer) -> str | None:
         """Why every frame of a layer gets the full render, or None if it need not."""

@@ -55,9 +55,8 @@ class Tally:
         self.outputs = dict(zip(job.shot.frames, job.shot.outputs, strict=True))
         self.earlier_s = sum(lap["wall_s"] for _, laps in read_runs(job.folder) for lap in laps)
         self.ready = set(written_frames(job))
-        if job.shot.is_video:
-            self.ready |= {frame for frame in job.frames if job.has_pixels("fill", frame)}
         self.full_s = {frame: job.full_seconds(frame) for frame in self.ready}
+        self.total_s = sum(self.full_s.values())
         self.fresh: set[int] = set()
         if previews:
             previews.mkdir(parents=True, exist_ok=True)
@@ -75,7 +74,8 @@ class Tally:
         """A frame counts once it is filled: a chunk's time is spent before any of it is written."""
         shot, written = self.job.shot, self.job.written(frame)
         for each in self.job.frames if shot.is_video and written else [frame]:
-            self.full_s[each] = self.job.full_seconds(each)
+            before, self.full_s[each] = self.full_s.get(each, 0), self.job.full_seconds(each)
+            self.total_s += self.full_s[each] - before
             if written or shot.is_video:
                 self.fresh.add(each)
 
@@ -83,7 +83,7 @@ class Tally:
         """A progress line for each frame that has become ready."""
         job, spent_s = self.job, self.earlier_s + elapsed_s
         fresh, self.fresh = sorted(self.fresh), set()
-        saved_s = sum(self.full_s.values()) - spent_s
+        saved_s = self.total_s - spent_s
         for frame in fresh:
             self.ready.add(frame)
             if self.previews:

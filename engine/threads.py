@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import torch
 
-# Filling this many pixels takes about 3 GB.
-PIXELS_AT_ONCE = 1_000_000
+# As `map`, over frames' indices.
+type Mapper = Callable[[Callable[[int], Any], Iterable[int]], Iterator[Any]]
+
+# Filling this many pixels takes about 1.5 GB.
+PIXELS_AT_ONCE = 1_100_000
 
 
 def frames_at_once(pixels: int) -> int:
@@ -18,6 +22,9 @@ def map_frames[Result](
 ) -> Iterator[Result]:
     """As `map`, for frames of this many pixels."""
     frames = frames_at_once(pixels)
+    if frames == 1:
+        yield from map(work, indices)
+        return
     share = (torch.get_num_threads() // frames,)
     with ThreadPoolExecutor(frames, initializer=torch.set_num_threads, initargs=share) as pool:
         yield from pool.map(work, indices, buffersize=frames)

@@ -1,10 +1,12 @@
 """Account for each second of a job once: by frame, by stage, and by what was being done."""
 
 import json
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +24,30 @@ ACTIVITIES = ("loading", "tracing", "denoising", "io", *MAIN_WORK.values(), "oth
 spent: dict[str, float] = defaultdict(float)
 
 
+def book(activity: str, seconds: float) -> None:
+    # What another thread does meanwhile takes no wall time of its own.
+    if threading.current_thread() is threading.main_thread():
+        spent[activity] += seconds
+
+
 @contextmanager
 def doing(activity: str) -> Iterator[None]:
     """These must not be nested."""
     started = time.perf_counter()
     yield
-    spent[activity] += time.perf_counter() - started
+    book(activity, time.perf_counter() - started)
+
+
+@lru_cache(1)
+def family(_period: int) -> list[psutil.Process]:
+    """Kept for a while, since finding it reads every process of the machine."""
+    return [own := psutil.Process(), *own.children(recursive=True)]
 
 
 def cpu_seconds() -> float:
     """Of this process and its Blenders, living or not."""
-    total, own = 0.0, psutil.Process()
-    for process in own, *own.children(recursive=True):
+    total = 0.0
+    for process in family(int(time.monotonic() / 5)):
         with suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
     return total

@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 
 from engine.fill.frame import Frame, Setting
 from engine.fill.sources import SOURCES, candidates, neighbours, view
+from engine.fill.still import from_still_keys
 from engine.fill.windows import Window, pieces
 from engine.networks.colour import decode, encode_rgba
 from engine.networks.interpolator import Interpolator, arrive, encoded
@@ -57,6 +58,13 @@ def arrivals(
         yield from arrive(described, motion[None])
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In the trunk it costs under 0.01 dB, but it is slow where a chip has to emulate it."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def fill_piece(
     network: Interpolator,
     frames: Sequence[Frame],
@@ -71,7 +79,10 @@ def fill_piece(
         own.colour.new_empty(1, *n, len(own.colour), *piece.size) for n in ([], [SOURCES])
     )
     mask = own.key.new_empty(1, SOURCES, *piece.size)
-    features = own.colour.new_empty(1, *piece.size, network.config.trunk[0]).permute(0, 3, 1, 2)
+    kind = torch.bfloat16 if has_bfloat16(mask.device) else torch.float32
+    features = mask.new_empty(1, *piece.size, network.config.trunk[0], dtype=kind).permute(
+        0, 3, 1, 2
+    )
     surface = exactly(lambda f: encoded(network.partial_encoder, f.surface[None, :6]), own, piece)
     for strip in piece.strips(STRIP) if own.key.is_cpu else [piece]:
         here = strip.within(piece).of
@@ -82,22 +93,31 @@ def fill_piece(
         known = evidence[None], here(surface), [strip.of(part) for part in arrived]
         here(features).copy_(network.encode(here(base), here(gaps)[:, :, :4], *known))
     del colours, evidence, known, surface
-    return (base + network.blend(network.trunk(features), gaps, mask))[0]
+    with torch.autocast(mask.device.type, torch.bfloat16, enabled=kind == torch.bfloat16):
+        levels = network.trunk(features)
+    return (base + network.blend(levels, gaps, mask))[0]
 
 
 def fill_in_pieces(
     network: Interpolator, frames: Sequence[Frame], index: int, setting: Setting, pixels: int
 ) -> Tensor:
-    own = frames[index]
-    arrived, out = list(arrivals(network, frames, index, pixels)), own.colour.clone()
-    for piece in pieces(out, pixels, COARSEST):
-        if piece.of(own.key).all():
-            continue
+    if setting.same_seed and not setting.features_only:
+        out, done = from_still_keys(frames, index)
+    else:
+        out, done = frames[index].colour.clone(), frames[index].key.clone()
+    left = [
+        trimmed
+        for p in pieces(out, pixels, COARSEST)
+        if (trimmed := p.trimmed(~p.of(done), COARSEST))
+    ]
+    arrived = list(arrivals(network, frames, index, pixels)) if left else []
+    for piece in left:
         wider = piece.grown(MARGIN, out)
         filled = piece.within(wider).of(fill_piece(network, frames, index, setting, arrived, wider))
         if not setting.features_only:
-            filled[:4].clamp_(*exactly(lambda frame: torch.stack(plausible(frame)), own, piece))
-        piece.of(out).copy_(torch.where(piece.of(own.key), piece.of(own.colour), filled))
+            limits = exactly(lambda frame: torch.stack(plausible(frame)), frames[index], piece)
+            filled[:4].clamp_(*limits)
+        piece.of(out).copy_(torch.where(piece.of(done), piece.of(out), filled))
     return out
 
 
@@ -108,9 +128,7 @@ def fill(network: Interpolator, frames: Sequence[Frame], index: int, setting: Se
     Cycles may share a GPU. If memory runs out, the pieces shrink, and at last the CPU makes the
     result and keeps it.
     """
-    own, pixels = frames[index], PIECE
-    if own.key.all():
-        return own.colour
+    pixels = PIECE
     while pixels >= LEAST_PIECE:
         try:
             return fill_in_pieces(network, frames, index, setting, pixels)
@@ -120,7 +138,7 @@ def fill(network: Interpolator, frames: Sequence[Frame], index: int, setting: Se
         pixels //= 4
     spare = Interpolator(network.config).requires_grad_(False)
     spare.load_state_dict(network.state_dict())
-    return fill_in_pieces(spare, [f.mapped(Tensor.cpu) for f in frames], index, setting, PIECE)
+    return fill_in_pieces(spare, [frame.to("cpu") for frame in frames], index, setting, PIECE)
 
 
 def to_linear(filled: Tensor, exposure: float) -> Tensor:  # [C, H, W] -> [H, W, C]
@@ -142,4 +160,4 @@ def midpoints(frames: Sequence[Frame]) -> Iterator[int]:
 
 
 def as_keyframe(frame: Frame, filled: Tensor) -> Frame:
-    return replace(frame, colour=filled.to(frame.key.device), key=torch.ones_like(frame.key))
+    return replace(frame, colour=filled, key=torch.ones_like(frame.key)).to(str(frame.key.device))

@@ -43,6 +43,12 @@ class Frame:
     def mapped(self, change: Callable[[Tensor], Tensor]) -> Self:
         return type(self)(*(change(getattr(self, field.name)) for field in fields(self)))
 
+    def to(self, device: str) -> Self:
+        moved = self.mapped(lambda tensor: tensor.to(device))
+        # Settled now, since on disk or on a GPU each look is slow.
+        vars(moved)["has_keys"] = self.has_keys
+        return moved
+
     @classmethod
     def from_passes(
         cls,

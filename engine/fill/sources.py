@@ -85,6 +85,7 @@ def candidates(
     frames: Sequence[Frame], index: int, setting: Setting, window: Window
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The colours, mask and evidence of `Sources`, for this part of the frame."""
+    frames = list(frames)  # A shelf maps a frame each time that it is asked.
     own = frames[index].mapped(window.of)
     everywhere, motions = torch.ones_like(own.key), [frame.motion for frame in frames]
     points = pixel_grid(own.raw) + constant(own.raw.device, window.left, window.top)

@@ -36,6 +36,14 @@ class Window(NamedTuple):
         rows = self.top - outer.top, self.bottom - outer.top
         return type(self)(*rows, self.left - outer.left, self.right - outer.left)
 
+    def trimmed(self, wanted: Tensor, step: int) -> Self | None:
+        """Its part that holds all of `wanted` [1, h, w], and starts whole steps into it."""
+        rows, columns = (wanted[0].any(axis).nonzero()[:, 0].tolist() for axis in (1, 0))
+        if not rows:
+            return None
+        top, left = self.top + rows[0] // step * step, self.left + columns[0] // step * step
+        return type(self)(top, self.top + rows[-1] + 1, left, self.left + columns[-1] + 1)
+
     def strips(self, pixels: int) -> Iterator[Self]:
         """Of about this many pixels at most."""
         height, width = self.size

@@ -1,6 +1,6 @@
 """Correct Cycles' vectors where the probes show that the picture moves otherwise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -10,6 +10,8 @@ from engine.fill.frame import Frame
 from engine.fill.tracks import fetch, follow, length, pixel_grid
 from engine.motion.field import blurred, dense_motion
 
+REACH = 4  # frames: about as far as a keyframe is, before the plan has chosen any
+STRIDE, LEAST_SHARE = 8, 0.01  # frames between those that speak for a chunk; of their pixels
 NEARBY = 3  # pixels each way, over which differences are averaged
 DISAGREEMENT = 0.025  # encoded; two denoised probes of one surface seldom differ by more
 # Cycles' vectors are exact where they apply, so a correction must be clear to replace one.
@@ -23,15 +25,12 @@ def difference(own: Frame, other: Frame, points: Tensor) -> Tensor:  # [3, H, W]
 
 
 def disagreement(frames: Sequence[Frame], index: int) -> Tensor:  # [1, H, W], bool
-    """Where the probe is unlike that of the nearest keyframe, either way along the vectors.
-
-    A keyframe is a frame with any key tile. The chunk's end stands in where there is none.
-    """
+    """Where the probe is unlike one a few frames away, either way along the vectors."""
     own, motions = frames[index], [frame.motion for frame in frames]
     found = torch.zeros_like(own.key)
     for direction in (-1, 1):
         for stop in follow(motions, index, direction, pixel_grid(own.probe)):
-            if stop.index in (0, len(frames) - 1) or frames[stop.index].key.any():
+            if stop.index in (0, len(frames) - 1) or abs(stop.index - index) == REACH:
                 gap = difference(own, frames[stop.index], stop.points).abs().mean(0, keepdim=True)
                 found |= blurred(gap * ~stop.outside, NEARBY) > DISAGREEMENT
                 break
@@ -67,3 +66,17 @@ def corrected(frames: Sequence[Frame], index: int) -> Frame:
         # Real motion keeps its pace. A match between two sparkles does not.
         wanted &= length(changes[0] + changes[1]) < JOLT * length(changes[0] - changes[1])
     return replace(own, motion=own.motion + changes * (better & wanted))
+
+
+def needs_correcting(
+    frames: Sequence[Frame],
+    mapper: Callable[[Callable[[int], float], Iterable[int]], Iterator[float]] = map,
+) -> bool:
+    """Judged from a few frames, so that a chunk with good vectors pays little."""
+
+    def share(index: int) -> float:
+        changed = corrected(frames, index).motion != frames[index].motion
+        return float(changed.any(1).float().mean())
+
+    spread = range(min(len(frames), STRIDE) // 2, len(frames), STRIDE)
+    return max(mapper(share, spread)) > LEAST_SHARE

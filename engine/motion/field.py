@@ -9,9 +9,11 @@ from torch.nn.functional import avg_pool2d, interpolate, pad
 from engine.fill.tracks import pixel_grid
 from engine.motion.tracking import MARGIN, RADIUS, STRIDE, UNKNOWN, batches, track
 from engine.motion.windows import Reader
+from engine.networks.interpolator import double, either, halve
 
 CELL = 6  # pixels between matches, so that a patch overlaps its neighbours' centres
 SEARCH = 6  # pixels each way from the given motion
+TALLEST = 400  # pixels; in a larger picture, the search starts from one of half the size
 RELUCTANCE = 0.05  # the share that a pixel of distance adds to a coarse match's cost
 BEST_ERROR = 0.05  # pixels; a patch's motion is never quite even, so no match counts for more
 GIVEN_ERROR = 3.0  # pixels: the given motion counts only in a direction that no match can tell
@@ -55,14 +57,18 @@ def dense_motion(
     wanted: Tensor,  # [1, H, W], bool: where to match
 ) -> tuple[Tensor, Tensor]:  # [2, H, W]; [1, H, W], its predicted error in pixels
     """Average the matches around each pixel, each weighted in each direction by its error."""
-    height, width = template.shape
+    (height, width), start = template.shape, given
+    if min(height, width) > TALLEST:
+        small = halve(torch.cat([template[None], image[None], given / 2]))
+        rough, error = dense_motion(small[0], small[1], small[2:], either(wanted))
+        start = given + double(2 * (rough - small[2:])[None] * (error < GIVEN_ERROR), given)[0]
     cells = avg_pool2d(torch.cat([pixel_grid(template), wanted.float()]), CELL, ceil_mode=True)
     needed = cells[2] > 0
     # A cell on the border borrows the nearest patch that is whole.
     last = template.new_tensor([width - 1, height - 1])
     points = cells[:2, needed].T.round().minimum(last - MARGIN - 1).clamp(min=MARGIN + 1)
     x, y = points.minimum(last).long().T
-    guesses = coarse_matches(template, image, points, points + given[:, y, x].T)
+    guesses = coarse_matches(template, image, points, points + start[:, y, x].T)
     matches = track(template, image, points, guesses)
     weights = (matches.errors < UNKNOWN) / (matches.errors.square() + BEST_ERROR**2)
     information = matches.axes * weights[:, None] @ matches.axes.mT  # [N, 2, 2]

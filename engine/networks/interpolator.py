@@ -124,7 +124,7 @@ class Band(nn.Module):
         return self.blend(queries, scales, biases, gaps, mask) + beyond
 
     def read(self, features: Tensor) -> tuple[Tensor, ...]:
-        return tuple(project(self.head, relu(features), False).float().split(self.sizes, 1))
+        return tuple(project(self.head, relu(features).float(), False).float().split(self.sizes, 1))
 
     def keys_of(self, gaps: Tensor) -> Tensor:  # [B, SOURCES, key size, H, W]
         with torch.autocast(gaps.device.type, enabled=False):

@@ -32,7 +32,8 @@ class IntervalConfig:
     coarse: int = 32  # width at the cells
 
 
-class Digest(NamedTuple):
+@dataclass(frozen=True)
+class Digest:
     """All that the network needs of one probe."""
 
     blurred: Tensor  # [13, H / 2, W / 2]: denoised colour, raw colour, surface

@@ -1,6 +1,6 @@
 """Ask the interval network about every pair of frames in a chunk."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from engine.fill.frame import Frame, Setting
 from engine.networks.interpolator import halve
-from engine.networks.interval import CELL, IntervalNetwork, adjacent, digest, pair_features, tracks
-from engine.planner.hazards import error_gain, glint_error
+from engine.networks.interval import CELL, Digest, IntervalNetwork, adjacent, pair_features, tracks
+from engine.planner.hazards import Hazards
+from engine.threads import Mapper
 from engine.tiles import Grid
 
 
@@ -22,43 +22,44 @@ class Forecast(NamedTuple):
     area: NDArray[np.float64]  # [cells], shares of the frame
     glints: NDArray[np.float32]  # [T, cells], an error that only key tiles mend
 
+    def scaled(self, gain: float | NDArray[np.float32]) -> Forecast:
+        """With the network's errors this many times as large: one number, or [T, cells]."""
+        own = self.own.copy()
+        own[..., 0] *= gain
+        return self._replace(own=own, mismatch=self.mismatch * np.float32(gain)[..., None])
 
-@torch.inference_mode()
+
 def forecast(
     network: IntervalNetwork,
-    probes: Iterable[Frame],
-    setting: Setting,
+    digests: Sequence[Digest],
+    hazards: Sequence[Hazards],
     grid: Grid,
-    graded: bool,
-    catcher: bool,
-    gain: float,  # on the network's errors
+    mapper: Mapper,
 ) -> Forecast:
-    def tile_of_cells(points: Tensor) -> NDArray[np.int32]:  # [2, h, w] -> [cells]
-        column, row = (halve(halve(points)) // grid.tile).int().unbind()
-        return (row * grid.shape[1] + column).flatten().cpu().numpy()
-
-    digests, glints, gains = [], [], []
-    for probe in probes:
-        digests.append(digest(probe, setting))
-        glints.append(glint_error(probe, setting.key_samples, graded).flatten().cpu().numpy())
-        gains.append(gain * error_gain(probe, graded, catcher).flatten().cpu().numpy())
     area = Grid(grid.width, grid.height, CELL).areas()
     count, cells = len(digests), len(area)
     own = np.empty((count, cells, 3), np.float32)
     mismatch = np.zeros((count, cells, count), np.float32)
     lands = np.empty((count, cells, count), np.int32)
-    for index, (_, _, points, features) in enumerate(digests):
-        stops = tracks(digests, index)
-        pairs = pair_features(digests, index, stops)
-        errors = network.own_error(features[None], adjacent(pairs, index, stops)[None])
+
+    @torch.inference_mode()
+    def ask(index: int) -> None:
+        digest, stops = digests[index], tracks(digests, index)
+        pairs, others = pair_features(digests, index, stops), [stop.index for stop in stops]
+        errors = network.own_error(digest.features[None], adjacent(pairs, index, stops)[None])
         own[index] = torch.stack(errors[:3], -1).view(cells, 3).cpu().numpy()
-        lands[index, :, index] = tile_of_cells(points)
-        mismatches = network.mismatch(features.expand(len(pairs), -1, -1, -1), pairs)
-        for stop, errors_there in zip(stops, mismatches, strict=True):
-            mismatch[index, :, stop.index] = errors_there.flatten().cpu().numpy()
-            lands[index, :, stop.index] = tile_of_cells(stop.points)
+        mismatches = network.mismatch(digest.features.expand(len(pairs), -1, -1, -1), pairs)
+        mismatch[index][:, others] = mismatches.flatten(1).T.cpu().numpy()
+        points = torch.stack([digest.points, *(stop.points for stop in stops)])
+        lands[index][:, [index, *others]] = tiles_of_cells(points, grid).T.cpu().numpy()
+
+    list(mapper(ask, range(count)))
+    glints, gains = np.stack(hazards, 1)
     # A small glint shows in some probes only.
-    lasting = np.array([np.max(glints[max(i - 2, 0) : i + 3], 0) for i in range(count)])
-    own[..., 0] *= gains
-    mismatch *= np.array(gains)[..., None]
-    return Forecast(own, mismatch, lands, area, lasting)
+    lasting = np.array([glints[max(i - 2, 0) : i + 3].max(0) for i in range(count)])
+    return Forecast(own, mismatch, lands, area, lasting).scaled(gains)
+
+
+def tiles_of_cells(points: Tensor, grid: Grid) -> Tensor:  # [B, 2, h, w] -> [B, cells]
+    column, row = (halve(halve(points)) // grid.tile).int().unbind(1)
+    return (row * grid.shape[1] + column).flatten(1)

@@ -1,6 +1,10 @@
 """What the interval network was not taught, as errors for each cell of a probe."""
 
+from typing import NamedTuple
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d, pad
 
@@ -14,6 +18,16 @@ GLINT = 1 / 6  # a spot this bright, times the full render's samples, has such a
 # A caught shadow's error is all in alpha, and the network gives the mean of four channels.
 SHADOW_GAIN = 4
 STOPS = -3, 0, 3  # at which a float output is judged
+
+
+class Hazards(NamedTuple):
+    glints: NDArray[np.float32]  # [cells]
+    gains: NDArray[np.float32]  # [cells]
+
+
+def find_hazards(probe: Frame, key_samples: int, graded: bool, catcher: bool) -> Hazards:
+    found = glint_error(probe, key_samples, graded), error_gain(probe, graded, catcher)
+    return Hazards(*(cells.flatten().cpu().numpy() for cells in found))
 
 
 def cell_means(pixels: Tensor) -> Tensor:  # [C, H, W] -> [cells down, cells across]

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from engine.chunks import Chunk
-from engine.job import Job
 from engine.networks.colour import displayed
 from engine.networks.interval import CELL, key_error
 from engine.planner.hazards import cell_means, error_gain
 from engine.planner.search import Levels, Problem, cell_errors
-from engine.stages.filling import as_frame, fill_frames
-from engine.stages.tracing import read_frame
+from engine.reel import Reel
+from engine.stages.filling import fill_frames
 from engine.tiles import Grid
 
 CHECKED_FRAMES = 3  # of a chunk
@@ -40,25 +38,22 @@ def expectations(problem: Problem, plan: Levels, shares_first: bool) -> dict[int
     return found
 
 
-def excess(job: Job, chunk: Chunk, device: str) -> float | None:
+def excess(reel: Reel) -> float | None:
     """How many times as large as forecast the added error is, if that misses the quality."""
+    job, chunk = reel.job, reel.chunk
     plans = {frame: job.record("plan", frame) for frame in chunk.own_frames}
     checks = {f: np.array(plan["expected"]) for f, plan in plans.items() if plan["expected"]}
     if not checks:
         return None
-    frames = [as_frame(job, read_frame(job, frame, True), device) for frame in chunk.frames]
+    frames = reel.frames()
     area, measured, keyed = Grid(job.grid.width, job.grid.height, CELL).areas(), 0.0, 0.0
     for frame, expected in checks.items():
-        index, probe = (
-            chunk.frames.index(frame),
-            as_frame(job, read_frame(job, frame, False), device),
-        )
-        (filled,) = fill_frames(
-            job, [*frames[:index], probe, *frames[index + 1 :]], [index], device
-        )
-        gap = displayed(filled) - displayed(frames[index].colour)
+        index, without = chunk.frames.index(frame), frames.copy()
+        without[index] = reel.frame(index, with_tiles=False).to(reel.device)
+        (filled,) = fill_frames(reel, without, [index])
+        gap = displayed(filled.to(reel.device)) - displayed(frames[index].colour)
         errors = cell_means(gap[: 4 if job.layer.catcher else 3].square()) * error_gain(
-            probe, job.shot.graded, job.layer.catcher
+            without[index], job.shot.graded, job.layer.catcher
         )
         measured += (errors.flatten().cpu().numpy() * area)[expected > 0].sum()
         keys = cell_means(frames[index].key.float())

@@ -15,9 +15,10 @@ from engine.chunks import Chunk
 from engine.exr import encode_passes
 from engine.job import Job
 from engine.planner.search import Costs, Floats
+from engine.reel import Reel, load_frame
 from engine.render import spread, trace
-from engine.stages.filling import as_frame, fill_frames, fills_in_turn, rider_groups
-from engine.stages.tracing import denoised, read_frame
+from engine.stages.filling import fill_frames, rider_groups
+from engine.stages.tracing import denoised, on_gpu, read_frame
 from engine.threads import frames_at_once
 from engine.tiles import Grid
 
@@ -30,8 +31,11 @@ DEAR = 60
 EVERYWHERE = 0.75
 
 
-def pilot_shrink(grid: Grid) -> int:
-    shrink = min(max(round(math.sqrt(grid.width * grid.height / PILOT_PIXELS)), 4), 12)
+def pilot_shrink(grid: Grid, gpu: bool = False) -> int:
+    # A few pixels would leave most of a GPU idle, and so seem dear.
+    shrink = min(
+        max(round(math.sqrt(grid.width * grid.height / PILOT_PIXELS)), 4), 4 if gpu else 12
+    )
     return max(min(shrink, grid.width // 4, grid.height // 4), 1)
 
 
@@ -62,8 +66,8 @@ def pilot(
     probe_s: float,  # the tracing of the frame's probe
 ) -> Floats:  # [tiles]
     """What each tile would take, judged from a render of the frame at a small size."""
-    grid = job.grid
-    render = trace(worker, frame, samples, shrink=pilot_shrink(grid), motion=False, layer=job.index)
+    grid, shrink = job.grid, pilot_shrink(job.grid, on_gpu(job, frame))
+    render = trace(worker, frame, samples, shrink=shrink, motion=False, layer=job.index)
     effort = interpolate(torch.from_numpy(render.effort)[None, None], (grid.height, grid.width))
     taken = render.passes["Debug Sample Count"] * np.float32(samples or job.layer.samples)
     # A pilot is so short that one slow moment of the machine can double it. Its samples cannot
@@ -113,22 +117,29 @@ def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> tuple[Costs, bool]:
     return costs, bool(dear)
 
 
-def rehearse(job: Job, chunk: Chunk, worker: Worker, device: str) -> tuple[float, float]:
+def fill_seconds(reel: Reel) -> float:
+    """What a frame's fill takes, judged from a stand-in."""
+    job, groups = reel.job, rider_groups(reel.job)
+    in_turn = job.settings.method == "fixed" or reel.device != "cpu"
+    together = [4] * (1 if in_turn else frames_at_once(reel.pixels))
+    frame = load_frame(job, reel.chunk.frames[0], reel.device, riders=groups[0])
+    corner = frame.mapped(lambda tensor: tensor[..., :32, :32].contiguous())
+    list(fill_frames(reel, [corner] * 9, [4]))  # loads code
+    started = time.perf_counter()
+    for colour in fill_frames(reel, [frame] * 9, together):
+        colour.cpu()
+    return (time.perf_counter() - started) / len(together) * len(groups)
+
+
+def rehearse(reel: Reel, worker: Worker) -> tuple[float, float]:
     """The seconds that filling a frame takes, and this layer's share of finishing one."""
-    frame, path = chunk.frames[0], worker.exchange / "rehearsal.exr"
-    # As many frames as are filled at once.
-    pixels = job.shot.width * job.shot.height
-    together = [4] * (1 if fills_in_turn(job, device) else frames_at_once(pixels))
+    job, frame, path = reel.job, reel.chunk.frames[0], worker.exchange / "rehearsal.exr"
+    fill_s, started = fill_seconds(reel), time.perf_counter()
+    colour = read_frame(job, frame, with_tiles=False)["Denoised"]
+    path.write_bytes(encode_passes({"Combined": colour}, job.layer))
+    fill_s += time.perf_counter() - started
     file = {"frame": frame, "layer": job.layer.name, "path": str(path), "stamps": {}}
-    groups = rider_groups(job)
     for _ in range(2):  # The first time loads code.
         started = time.perf_counter()
-        passes = read_frame(job, frame, with_tiles=False)
-        frames = [as_frame(job, passes, device, groups[0])] * 9
-        for colour in fill_frames(job, frames, together, device):
-            colour.cpu()
-            path.write_bytes(encode_passes({"Combined": passes["Denoised"]}, job.layer))
-        filled = time.perf_counter()
         worker.call("rehearse", file=file | {"checksum": 0})
-    fill_s = (filled - started) / len(together) * len(groups)
-    return fill_s, (time.perf_counter() - filled) / len(job.layers)
+    return fill_s, (time.perf_counter() - started) / len(job.layers)

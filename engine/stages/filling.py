@@ -8,21 +8,20 @@ from itertools import batched
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from engine import light
 from engine.alpha import without_fringes
-from engine.chunks import Chunk
 from engine.exr import Passes, encode_passes
 from engine.files import atomic
 from engine.fill.filler import as_keyframe, fill, midpoints, to_linear
-from engine.fill.frame import Frame, Setting
+from engine.fill.frame import Frame
 from engine.job import Job
 from engine.networks.interpolator import Interpolator
 from engine.networks.weights import load_interpolator
+from engine.reel import Reel, setting
 from engine.stages.tracing import read_frame
-from engine.threads import PIXELS_AT_ONCE, map_frames
+from engine.threads import PIXELS_AT_ONCE
 from engine.thumbnails import thumbnail
 
 MOST_RIDERS = 4  # in one run of the fill, since each takes as much memory as the colour
@@ -31,16 +30,6 @@ MOST_RIDERS = 4  # in one run of the fill, since each takes as much memory as th
 @cache
 def interpolator(device: str) -> Interpolator:
     return load_interpolator().to(device)
-
-
-def setting(job: Job) -> Setting:
-    shot, samples = job.shot, job.layer.samples
-    return Setting(samples, job.same_seed, shot.has_denoiser, job.settings.features_only)
-
-
-def as_frame(job: Job, passes: Passes, device: str, riders: Sequence[str] = ()) -> Frame:
-    tensors = {name: torch.from_numpy(pixels).to(device) for name, pixels in passes.items()}
-    return Frame.from_passes(tensors, setting(job), job.shot.exposure, job.shot.step, riders)
 
 
 def colour_checksum(passes: Passes) -> int:
@@ -79,16 +68,10 @@ def finished_passes(job: Job, filled: Passes, own: Passes) -> Passes:
     return {name: found[name] for name in job.layer.passes} | {"Combined": colour}
 
 
-def fills_in_turn(job: Job, device: str) -> bool:
+def fill_frames(reel: Reel, frames: Sequence[Frame], order: list[int]) -> Iterator[Tensor]:
+    work = partial(fill, interpolator(reel.device), frames, setting=setting(reel.job))
     # A midpoint needs the fills before it.
-    return job.settings.method == "fixed" or device != "cpu"
-
-
-def fill_frames(job: Job, frames: list[Frame], order: list[int], device: str) -> Iterator[Tensor]:
-    work = partial(fill, interpolator(device), frames, setting=setting(job))
-    if fills_in_turn(job, device):
-        return map(work, order)
-    return map_frames(work, order, frames[0].raw.numel() // 4)
+    return (map if reel.job.settings.method == "fixed" else reel.map)(work, order)
 
 
 def rider_groups(job: Job) -> list[tuple[str, ...]]:
@@ -97,47 +80,38 @@ def rider_groups(job: Job) -> list[tuple[str, ...]]:
     return list(batched(light.part_names(job.layer.riders), size, strict=False)) or [()]
 
 
-def fills(
-    job: Job, chunk: Chunk, device: str, riders: Sequence[str]
-) -> Iterator[tuple[int, Passes]]:
-    """The chunk's own frames, each with its filled colour and these riders."""
-    frames = [as_frame(job, read_frame(job, f, True), device, riders) for f in chunk.frames]
+def fills(reel: Reel, riders: Sequence[str]) -> Iterator[tuple[int, Passes]]:
+    """The frames that are wanted of a chunk, each with its filled colour and these riders."""
+    job, numbers, frames = reel.job, reel.chunk.frames, reel.frames(riders)
+    own = [index for index in reel.indices if numbers[index] in reel.chunk.own_frames]
+    wanted = [index for index in own if not job.retake or numbers[index] in job.retake]
     by_midpoints = job.settings.method == "fixed"
-    order = [
-        index
-        for index in (midpoints(frames) if by_midpoints else range(len(frames)))
-        if chunk.frames[index] in chunk.own_frames
-    ]
-    for index, filled in zip(order, fill_frames(job, frames, order, device), strict=True):
+    order = [index for index in midpoints(frames) if index in own] if by_midpoints else wanted
+    for index, filled in zip(order, fill_frames(reel, frames, order), strict=True):
         if by_midpoints:
             frames[index] = as_keyframe(frames[index], filled)
-        pictures = to_linear(filled, job.shot.exposure).split([4] + [3] * len(riders), -1)
-        names = "Combined", *riders
-        yield (
-            chunk.frames[index],
-            {
-                name: picture.contiguous().cpu().numpy()
-                for name, picture in zip(names, pictures, strict=True)
-            },
-        )
+        if index in wanted:
+            linear = to_linear(filled, job.shot.exposure).split([4] + [3] * len(riders), -1)
+            pictures = (picture.contiguous().cpu().numpy() for picture in linear)
+            yield numbers[index], dict(zip(("Combined", *riders), pictures, strict=True))
 
 
-def fill_chunk(job: Job, chunk: Chunk, device: str) -> Iterator[int]:
+def store(job: Job, frame: int, filled: Passes, started: float) -> None:
+    own = read_frame(job, frame, True)
+    # Bit for bit, without the round trip through the encoding.
+    np.copyto(filled["Combined"], own["Denoised"], where=own["Samples"] >= job.layer.samples)
+    passes, stamps = finished_passes(job, filled, own), job.record("probe", frame)["stamps"]
+    note_filled(job, frame, passes, stamps, time.perf_counter() - started)
+
+
+def fill_chunk(reel: Reel) -> Iterator[int]:
     """Fill the chunk's own frames. Yield each one's number once it is done."""
-    started, (*earlier, last) = time.perf_counter(), rider_groups(job)
-    ridden: dict[int, Passes] = {frame: {} for frame in chunk.own_frames}
+    started, (*earlier, last) = time.perf_counter(), rider_groups(reel.job)
+    ridden: dict[int, Passes] = {frame: {} for frame in reel.chunk.own_frames}
     for riders in earlier:
-        for frame, filled in fills(job, chunk, device, riders):
+        for frame, filled in fills(reel, riders):
             ridden[frame] |= {name: filled[name] for name in riders}
-    for frame, filled in fills(job, chunk, device, last):
-        if job.retake and frame not in job.retake:
-            continue
-        own = read_frame(job, frame, True)
-        # Bit for bit, without the round trip through the encoding.
-        key = own["Samples"] >= job.layer.samples
-        np.copyto(filled["Combined"], own["Denoised"], where=key)
-        passes = finished_passes(job, filled | ridden.pop(frame), own)
-        stamps = job.record("probe", frame)["stamps"]
-        note_filled(job, frame, passes, stamps, time.perf_counter() - started)
+    for frame, filled in fills(reel, last):
+        store(reel.job, frame, filled | ridden.pop(frame), started)
         yield frame
         started = time.perf_counter()

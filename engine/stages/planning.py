@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 from engine.blender import Worker
 from engine.chunks import Chunk
 from engine.job import Job
-from engine.networks.weights import load_interval
 from engine.planner.choose import Goal, Scored, choose_adaptive, choose_fixed, score, take_bargains
-from engine.planner.forecast import forecast
 from engine.planner.search import Costs, Floats, Levels, Problem, cell_errors, frame_seconds, pose
+from engine.reel import Reel
 from engine.settings import QUALITIES
 from engine.stages.checking import expectations
 from engine.stages.costing import first_trials, measure_costs, rehearse
-from engine.stages.filling import as_frame, setting
-from engine.stages.tracing import read_frame, traced_samples
+from engine.stages.tracing import traced_samples
 
 # Forecasts are uncertain, so aim this far above the quality, in dB.
 MARGIN_DB = 1.0
@@ -66,23 +64,13 @@ def forced_tiles(job: Job, chunk: Chunk, probed: list[int]) -> NDArray[np.bool_]
 
 
 def pose_chunk(
-    job: Job,
-    chunk: Chunk,
+    reel: Reel,
     costs: Costs,
     spread: bool,
-    device: str,
-    gain: float = 1,  # on the forecast's errors
+    gain: float | None = None,  # on the forecast's errors
 ) -> Problem:
-    probes = (as_frame(job, read_frame(job, frame, False), device) for frame in chunk.frames)
-    expected = forecast(
-        load_interval().to(device),
-        probes,
-        setting(job),
-        job.grid,
-        job.shot.graded,
-        job.layer.catcher,
-        gain,
-    )
+    job, chunk = reel.job, reel.chunk
+    expected = reel.forecast.scaled(gain) if gain else reel.forecast
     samples = np.array(job.worths(spread)) / job.levels[0]
     if job.settings.features_only:
         samples[0] = 0
@@ -128,13 +116,12 @@ def like_earlier(job: Job, chunk: Chunk, problem: Problem, chosen: Scored) -> Sc
     return score(problem, np.maximum(kept.plan, chosen.plan))
 
 
-def plan(
-    job: Job, chunk: Chunk, worker: Worker, device: str, account: Account, gain: float | None = None
-) -> None:
+def plan(reel: Reel, worker: Worker, account: Account, gain: float | None = None) -> None:
     """With a gain, add to a plan whose errors turned out that many times as large."""
+    job, chunk = reel.job, reel.chunk
     started, settings, levels = time.perf_counter(), job.settings, job.levels
     # Before the pilots, because finishing makes Cycles drop the scene.
-    fill_s, finish_s = rehearse(job, chunk, worker, device) if settings.budget else (0, 0)
+    fill_s, finish_s = rehearse(reel, worker) if settings.budget else (0, 0)
     (costs, exact_denoise), count = measure_costs(job, chunk, worker), len(chunk.frames)
     earlier = job.record("plan", chunk.frames[-1]) if gain else {}
     trials = earlier["trials"] if gain else first_trials(job, worker, chunk.frames[0])
@@ -144,7 +131,7 @@ def plan(
     # A key tile starts afresh, and a reduced one adds to what there is.
     costs.tracing[..., :-1] = (costs.tracing[..., :-1] - paid).clip(0)
     costs.tracing[had == len(levels) - 1] = 0
-    problem = pose_chunk(job, chunk, costs, bool(trials), device, gain or 1)
+    problem = pose_chunk(reel, costs, bool(trials), gain)
     goal = quality_goal(job, count)
     if settings.budget is not None:
         own = len(chunk.own_frames)

@@ -9,9 +9,11 @@ from engine.chunks import Chunk, longest_chunk
 from engine.job import Job
 from engine.planner.choose import choose_fixed
 from engine.planner.search import Costs
+from engine.reel import Reel
 from engine.render import trace
-from engine.stages.costing import EXACT_DENOISE, pilot_shrink
+from engine.stages.costing import EXACT_DENOISE, fill_seconds, pilot_shrink
 from engine.stages.planning import pose_chunk, quality_goal
+from engine.stages.tracing import on_gpu
 
 # A shorter shot can lose only seconds, and its times are mostly noise.
 FEWEST_FRAMES, FEWEST_SECONDS = 8, 60
@@ -90,7 +92,9 @@ def would_lose(job: Job, probed: list[int], device: str) -> bool:
     if len(probed) == LOOKS[-1]:
         tracing = np.tile(tile_s[:, None] * counts, (len(probed), 1, 1))
         costs = Costs(tracing, visit_s, denoise_s + probe["riders_s"], exact_s + probe["riders_s"])
-        problem = pose_chunk(job, Chunk(probed, False, False), costs, True, device)
-        plan = choose_fixed(problem, quality_goal(job, len(probed)), to_ends=False)
+        reel = Reel(job, Chunk(probed, False, False), device)
+        plan = choose_fixed(pose_chunk(reel, costs, True), quality_goal(job, len(probed)), False)
         ours_s += plan.seconds / len(probed)
+        if on_gpu(job, probed[0]):  # whose denoiser says nothing of the fill's pace
+            ours_s += fill_seconds(reel)
     return bool(ours_s > stock_s)

@@ -66,10 +66,16 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
         call_s=max(render.seconds - render.tracing_s, 0),
         denoise_s=seconds - render.seconds - riders_s,
         riders_s=riders_s,
+        gpu=render.on_gpu,
         forced=np.flatnonzero(job.grid.touched(render.boxes, BLUR_MARGIN)).tolist(),
         tile_s=(job.grid.sums(render.effort) * render.tracing_s).tolist(),
         stamps=render.stamps | {f"cycles.{layer.name}.samples": str(layer.samples)},
     )
+
+
+def on_gpu(job: Job, probed: int) -> bool:
+    """Whether Cycles renders on one."""
+    return bool(job.record("probe", probed).get("gpu"))
 
 
 def earlier_trials(job: Job, frame: int, plan: dict[str, Any]) -> list[adaptive.Trial]:

@@ -126,7 +126,7 @@ def crossing():
     """Discs, with key tiles in the middle frame, and a neighbour that moves beyond any margin."""
     frames = made_up_frames(99, CPU, 5)
     frames[1].motion[1, :, :50] += 60
-    frames[2].key[:, :64, :64] = True
+    frames[2].key[:, :64, :70] = frames[2].key[:, 93:] = True
     return frames
 
 
@@ -137,8 +137,31 @@ def test_pieces_equal_the_whole_frame_as_training_sees_it(crossing, monkeypatch,
     whole = network(Sources(*(part[None] for part in gather(crossing, 2, setting))))[0]
     whole = whole if features_only else whole.clamp(*filler.plausible(own))
     monkeypatch.setattr(filler, "STRIP", 9000)
+    monkeypatch.setattr(filler, "has_bfloat16", lambda _: False)
     pieces = filler.fill_in_pieces(network, crossing, 2, setting, 50 * 90)
     torch.testing.assert_close(pieces, torch.where(own.key, own.colour, whole), rtol=0, atol=1e-5)
+
+
+def test_half_precision_costs_under_a_twentieth_of_a_decibel(monkeypatch):
+    (frames, truths), errors = panning(48, 64), []
+    for half in False, True:
+        monkeypatch.setattr(filler, "has_bfloat16", lambda _, half=half: half)
+        errors.append((filled(frames, 2) - truths[2]).square().mean().item())
+    assert errors[0] != errors[1] and max(errors) < errors[0] * 10**0.005
+
+
+def test_only_what_changed_since_a_key_tile_is_filled():
+    (key, _, probe, *_), network, seen = panning(160, 200)[0], load_interpolator(), []
+    key = replace(key, motion=0 * key.motion)
+    own = replace(key, colour=key.probe.clone(), samples=probe.samples, key=probe.key)
+    own.colour[:3, 100:110, 130:140] += 0.2
+    own = replace(own, probe=own.colour, raw=decode(own.colour))
+    network.trunk.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[2:]))
+    result = filler.fill(network, [key, own], 1, replace(SETTING, same_seed=True)).clone()
+    assert seen == [(16 + 2 * filler.MARGIN,) * 2]
+    assert (result - key.colour)[:3, 102:108, 132:138].mean() > 0.15
+    result[:, 96:112, 128:144] = key.colour[:, 96:112, 128:144]
+    assert torch.equal(result, key.colour)
 
 
 @pytest.mark.parametrize("room, tries", [(filler.PIECE // 4, 2), (0, 3)])
@@ -180,7 +203,7 @@ def test_a_gpu_fills_as_the_cpu_does_however_little_room_it_has(room, device):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert actual.device.type == device
-    assert (actual.cpu() - expected).square().mean() < 1e-8  # 80 dB
+    assert (actual.cpu() - expected).square().mean() < 1e-7  # 70 dB
 
 
 def test_midpoints_come_after_both_their_ends():
