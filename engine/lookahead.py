@@ -29,7 +29,8 @@ def frames_ahead(job: Job, chunk: Chunk, device: str) -> list[int]:
 @contextmanager
 def probing(job: Job, worker: Worker, progress: Progress, frames: list[int]) -> Iterator[None]:
     """As many of them as the block leaves time for. The block must not call the worker."""
-    enough, begun = Event(), []
+    enough = Event()
+    begun: list[int] = []
 
     def work() -> None:
         while len(begun) < len(frames) and not enough.is_set():

@@ -41,7 +41,8 @@ def doing(activity: str) -> Iterator[None]:
 @lru_cache(1)
 def family(_period: int) -> list[psutil.Process]:
     """Kept for a while, since finding it reads every process of the machine."""
-    return [own := psutil.Process(), *own.children(recursive=True)]
+    own = psutil.Process()
+    return [own, *own.children(recursive=True)]
 
 
 def cpu_seconds() -> float:

@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,9 @@ from triton_kernels.synthesis import reference as plain_synthesis
 from triton_kernels.synthesis import synthesise
 
 type Work = Callable[..., object]
+type Row = list[str]
 
+COLUMNS = ["Milliseconds", "Ours", "Reference", "Usual torch", "`torch.compile`", "Copy"]
 PARTS = "splat", "synthesis", "fill"
 PATIENCE = 0.5  # seconds to repeat one measurement for
 BATCH = 0.01  # seconds of calls between two waits for a GPU
@@ -72,7 +74,7 @@ def gigabytes(work: Work, device: torch.device) -> float:
     return (most - before) / 1e9
 
 
-def race(name: str, ours: Work, peers: Sequence[Work], inputs: list[Tensor], out: Tensor) -> None:
+def race(name: str, ours: Work, peers: Sequence[Work], inputs: list[Tensor], out: Tensor) -> Row:
     """`out` is as large as the result. The peers are the reference and the usual way."""
     device = out.device
 
@@ -86,10 +88,10 @@ def race(name: str, ours: Work, peers: Sequence[Work], inputs: list[Tensor], out
     # A copy reads and writes, so half the bytes make the same traffic.
     half = torch.rand(sum(tensor.nbytes for tensor in (*inputs, out)) // 8, device=device)
     copy = milliseconds(partial(torch.empty_like(half).copy_, half), device)
-    print(f"| {name} | {' | '.join(cells)} | {copy:.3f} |", flush=True)
+    return [name, *cells, f"{copy:.3f}"]
 
 
-def time_kernels(flow: Tensor, parts: Sequence[str]) -> None:
+def time_kernels(flow: Tensor, parts: Sequence[str]) -> Iterator[Row]:
     size = flow.shape[1:]
     label = f"{size[1]}x{size[0]}"
 
@@ -99,27 +101,30 @@ def time_kernels(flow: Tensor, parts: Sequence[str]) -> None:
     peers = [plain_splat.splat, splat_by_index_add]
     for channels in (4, 32) * ("splat" in parts):
         inputs = [noise(channels), flow[None], noise()]
-        race(f"Splatting, {label}, {channels} channels", splat, peers, inputs, inputs[0])
+        yield race(f"Splatting, {label}, {channels} channels", splat, peers, inputs, inputs[0])
     for window in (1, 3) * ("synthesis" in parts):
         inputs = [noise(12, 4), noise(12) > -1, noise(2), noise(12, 2), noise(12), noise(12)]
         ways = synthesise, plain_synthesis.synthesise, synthesise_by_unfold
         ours, *plain = (partial(way, window=window) for way in ways)
-        race(f"Synthesis, {label}, window {window}", ours, plain, inputs, noise(4))
+        yield race(f"Synthesis, {label}, window {window}", ours, plain, inputs, noise(4))
 
 
-def time_fill(height: int, device: torch.device) -> None:
+def time_fill(height: int, device: torch.device) -> Row:
     """The middle of nine frames, of which the first and the last are keys."""
     frames = made_up_frames(height, device)
     work = partial(fill, load_interpolator().to(device), frames, 4, SETTING)
     memory, spent = gigabytes(work, device), milliseconds(work, device)
     label = f"{frames[0].key.shape[2]}x{height}"
-    print(f"| Fill, {label}, in {memory:.1f} GB | {spent:.0f} | | | | |", flush=True)
+    return [f"Fill, {label}, in {memory:.1f} GB", f"{spent:.0f}", "", "", "", ""]
 
 
 def motion(height: int, rendered: Path | None, device: torch.device) -> Tensor:  # [2, H, W]
     if rendered is None:
         return Frame.from_passes(made_up_passes(height, 0, False, device), SETTING).motion[1]
-    flow = torch.from_numpy(np.load(rendered)).float().to(device)
+    return enlarged(torch.from_numpy(np.load(rendered)).float().to(device), height)
+
+
+def enlarged(flow: Tensor, height: int) -> Tensor:  # [2, h, w] -> [2, H, W]
     scale = height / flow.shape[1]
     return scale * interpolate(flow[None], scale_factor=scale, mode="bilinear")[0]
 
@@ -145,12 +150,17 @@ def main() -> None:
     torch.manual_seed(0)
     if flags.device.type == "cpu":
         torch.set_num_threads(1)  # Waiting threads spin, which would count as processor time.
-    print("| Milliseconds | Ours | Reference | Usual torch | `torch.compile` | Copy |")
-    print("| --- " * 6 + "|")
+
+    def show(row: Row) -> None:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+    show(COLUMNS)
+    show(["---"] * len(COLUMNS))
     for height in flags.heights:
-        time_kernels(motion(height, flags.flow, flags.device), flags.only)
+        for row in time_kernels(motion(height, flags.flow, flags.device), flags.only):
+            show(row)
         if "fill" in flags.only:
-            time_fill(height, flags.device)
+            show(time_fill(height, flags.device))
 
 
 if __name__ == "__main__":

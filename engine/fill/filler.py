@@ -61,7 +61,7 @@ def arrivals(
 def has_bfloat16(device: torch.device) -> bool:
     """In the trunk it costs under 0.01 dB, but it is slow where a chip has to emulate it."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -26,7 +26,9 @@ class Forecast(NamedTuple):
         """With the network's errors this many times as large: one number, or [T, cells]."""
         own = self.own.copy()
         own[..., 0] *= gain
-        return self._replace(own=own, mismatch=self.mismatch * np.float32(gain)[..., None])
+        return self._replace(
+            own=own, mismatch=self.mismatch * np.asarray(gain, np.float32)[..., None]
+        )
 
 
 def forecast(

@@ -13,6 +13,7 @@ from shots.bench.catalogue import (
     PRESETS,
     QUICK_RUNS,
     QUICK_SHOTS,
+    SPEED_PARTS,
     find_shot,
 )
 from shots.cache import CACHE
@@ -49,16 +50,22 @@ def bench(flags: Namespace) -> None:
     try:
         from shots.bench.measure import measure
         from shots.bench.page import publish
+        from shots.bench.speed.page import publish_speed
 
         if flags.motion:
             from shots.bench.motion.page import publish_motion
     except ModuleNotFoundError as error:
         raise InbetweenError(f"bench needs {error.name}: install inbetween[bench].") from None
-    quick = flags.preset == "quick"
-    if flags.motion:
+    quick, speed = flags.preset == "quick", flags.speed is not None
+    if flags.motion or speed:
         if flags.shots or flags.runs or changes_asked(flags) != (PRESETS["quick"] if quick else {}):
-            raise InbetweenError("--motion takes no shots, and only --quick, --cache and --to.")
-        print(publish_motion(flags.cache.absolute(), flags.to, quick))
+            raise InbetweenError(
+                f"{'--speed' if speed else '--motion'} takes no shots,"
+                " and only --quick, --cache and --to."
+            )
+        places = flags.cache.absolute(), flags.to, quick
+        for table in publish_speed(flags.speed, *places) if speed else [publish_motion(*places)]:
+            print(table, end="\n\n", flush=True)
         return
     names = flags.shots or (QUICK_SHOTS if quick else BUILT_IN)
     shots = [find_shot(name, changes_asked(flags), flags.cache.absolute()) for name in names]
@@ -75,7 +82,10 @@ def add_command(commands: Any) -> None:
     presets = parser.add_mutually_exclusive_group().add_argument
     presets("--preset", choices=PRESETS, help="paper: the settings of Briedis et al.'s Table 2")
     presets("--quick", dest="preset", action="store_const", const="quick", help="a few minutes")
-    add("--motion", action="store_true", help="instead, sub-pixel motion beside OpenCV's")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--motion", action="store_true", help="instead, sub-pixel motion beside OpenCV's")
+    instead("--speed", nargs="*", choices=SPEED_PARTS, metavar="PART",
+            help=f"instead, overheads and scale: all of {', '.join(SPEED_PARTS)}")  # fmt: skip
     add("--size", type=size, metavar="WxH")
     add("--samples", type=whole_number(16, 2**20), metavar="N")
     add("--frames", type=frame_range, metavar="FIRST..LAST")

@@ -18,14 +18,51 @@ BUILT_IN: dict[str, dict[str, Any]] = {
 }
 # For `--motion`: each moves in a way that Cycles' vectors miss.
 VECTORLESS: dict[str, dict[str, Any]] = {
-    name: {"seed": seed, "camera": "fixed", "extras": [extra], "width": 192, "height": 108}
-    for name, seed, extra in (
-        ("scroll", 51, "conveyor"),
-        ("shadow", 52, "canopy"),
-        ("mirror", 53, "mirror"),
-        ("remesh", 54, "blob"),
+    name: {"seed": seed, "camera": "fixed", "extras": [extra], "width": 192, "height": 108} | more
+    for name, seed, extra, more in (
+        ("scroll", 51, "conveyor", {}),
+        ("shadow", 52, "canopy", {}),
+        ("mirror", 53, "mirror", {}),
+        ("remesh", 54, "blob", {"bounces": 1}),
     )
 }
+# For `--speed`. Most have few bounces, to be affordable.
+SCALES: dict[str, dict[str, Any]] = {
+    "small": {"seed": 61, "camera": "slow"},
+    "large": {
+        "seed": 62,
+        "camera": "slow",
+        "width": 960,
+        "height": 540,
+        "frames": 16,
+        "bounces": 1,
+    },
+    "wide": {
+        "seed": 63,
+        "camera": "slow",
+        "width": 960,
+        "height": 540,
+        "samples": 32,
+        "bounces": 0,
+    },
+    "huge": {
+        "seed": 63,
+        "camera": "slow",
+        "width": 3840,
+        "height": 2160,
+        "samples": 16,
+        "bounces": 0,
+    },
+    "long": {
+        "seed": 64,
+        "camera": "fixed",
+        "width": 64,
+        "height": 36,
+        "frames": 1000,
+        "samples": 32,
+    },
+}
+SPEED_PARTS = "kernels", "overheads", "headline", "length", "memory", "interfaces", "gpu-costs"
 FEWEST_FRAMES = 10  # for the truth's four pairs to be apart
 LOOPS = ("turntable",)
 USUAL = {"width": 256, "height": 144, "frames": 24, "samples": 256}
@@ -87,7 +124,7 @@ class Entry:
 
 def find_shot(name: str, changes: dict[str, Any], cache: Path) -> Entry:
     source: Path | dict[str, Any]
-    if recipe := (BUILT_IN | VECTORLESS).get(name):
+    if recipe := (BUILT_IN | VECTORLESS | SCALES).get(name):
         source = USUAL | recipe
         contents = json.dumps(source).encode()
     elif (source := Path(name).absolute()).is_file():

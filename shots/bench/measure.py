@@ -2,7 +2,7 @@
 
 import tempfile
 from dataclasses import asdict, dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from engine.files import read_json, write_json
 from engine.tiles import window
 from shots.bench.catalogue import OURS, Entry
 from shots.bench.metrics import Scores, decibels, read_picture, score
-from shots.bench.renders import Renders, code_version, run_command
+from shots.bench.renders import Renders, code_version
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,6 @@ class Result:
     stock: dict[str, Run]  # the sweep, and "full"
     minterpolate: Run
     ours: dict[str, OurRun]
-
-
-@cache
-def warm_up() -> None:
-    """An install compiles its kernels once, which is no cost of a shot."""
-    with tempfile.TemporaryDirectory() as folder:
-        run_command("demo", "--tiny", "--to", folder)
 
 
 def retime(renders: Renders, record: dict[str, Any]) -> float:
@@ -91,7 +84,6 @@ def measure(entry: Entry, wanted: list[str], truth_device: str) -> Result:
     stock = {name: scored(record) for name, record in records.items()}
 
     def make(flags: str, folder: Path) -> dict[str, Any]:
-        warm_up()
         record = renders.ours(folder, flags)
         psnr = scored(record | {"folder": folder}).scores.psnr
         nearest = min(stock, key=lambda name: abs(stock[name].scores.psnr - psnr))

@@ -54,18 +54,22 @@ def plots(results: Sequence[Result]) -> Figure:
     return figure
 
 
-def publish(results: Sequence[Result], folder: Path) -> str:
-    """Renew the tables between their marks, and keep the prose around them. Return the tables."""
-    path = folder / PAGE
-    page = path.read_text() if path.exists() else f"# Benchmark\n\n![Time and quality]({PLOT})\n"
-    tables = {title: table(results) for title, table in TABLES.items()}
+def renew(path: Path, heading: str, tables: dict[str, str]) -> None:
+    """Replace the tables between their marks, and keep the prose around them."""
+    page = path.read_text(encoding="utf-8") if path.exists() else heading
     for title, table in tables.items():
         start, end = f"<!-- {title} -->", "<!-- end -->"
         old = re.search(f"{re.escape(start)}.*?{end}", page, re.DOTALL)
         new = f"{start}\n\n{table}\n\n{end}"
         page = page.replace(old[0], new) if old else f"{page}\n## {title}\n\n{new}\n"
     with atomic(path) as partial:
-        partial.write_text(page)
+        partial.write_text(page, encoding="utf-8")
+
+
+def publish(results: Sequence[Result], folder: Path) -> str:
+    """Return the tables."""
+    tables = {title: table(results) for title, table in TABLES.items()}
+    renew(folder / PAGE, f"# Benchmark\n\n![Time and quality]({PLOT})\n", tables)
     with atomic(folder / PLOT) as partial:
         plots(results).savefig(partial, dpi=90)
     write_json(folder / "benchmark.json", [asdict(result) for result in results])

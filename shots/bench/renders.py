@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -29,6 +31,7 @@ from shots.bench.metrics import over_black
 
 # Where the truth's pairs of frames start, as shares of the shot: irregular, to miss no interval.
 TRUTH_PLACES = (0.0, 0.3, 0.6, 0.87)
+ENGINE = sys.executable, "-m", "engine"
 TRUTH_SEED = 7919  # any that no shot uses as its own
 
 
@@ -43,14 +46,25 @@ def code_version() -> str:
     return digest.hexdigest()[:8]
 
 
-def run_command(*arguments: str | Path) -> float:
-    started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-m", "engine", *arguments], capture_output=True, text=True
-    )
+def failure(said: str) -> InbetweenError:
+    return InbetweenError(said.strip().rpartition("inbetween: ")[2])
+
+
+def run_command(
+    *arguments: str | Path, start: Sequence[str] = ENGINE, env: dict[str, str] | None = None
+) -> float:
+    started, env = time.perf_counter(), os.environ | (env or {})
+    done = subprocess.run([*start, *arguments], capture_output=True, text=True, env=env)
     if done.returncode:
-        raise InbetweenError(done.stderr.strip().rpartition("inbetween: ")[2])
+        raise failure(done.stderr)
     return time.perf_counter() - started
+
+
+@cache
+def warm_up() -> None:
+    """An install compiles its kernels once, which is no cost of a shot."""
+    with tempfile.TemporaryDirectory() as folder:
+        run_command("demo", "--tiny", "--to", folder)
 
 
 @dataclass(frozen=True)
@@ -184,12 +198,17 @@ class Renders:
 
         return self.kept("minterpolate", make)
 
-    def ours(self, folder: Path, flags: str) -> dict[str, Any]:
-        report = folder / "report.json"
+    @staticmethod
+    def places(folder: Path) -> list[str]:
+        """The flags that put a run's frames, job and report there."""
         # Blender reads braces in a path as a template.
         output = f"{folder}/#".replace("{", "{{").replace("}", "}}")
-        places = "-o", output, "--job", folder / "job", "--report", report
-        return {"seconds": run_command("render", self.entry.blend, *flags.split(), *places)}
+        return ["-o", output, "--job", str(folder / "job"), "--report", str(folder / "report.json")]
+
+    def ours(self, folder: Path, flags: str) -> dict[str, Any]:
+        warm_up()
+        arguments = *flags.split(), *self.places(folder)
+        return {"seconds": run_command("render", self.entry.blend, *arguments)}
 
 
 def between(first: Path, last: Path) -> Image.Image:

@@ -29,6 +29,7 @@ class Recipe:
     height: int
     frames: int
     samples: int
+    bounces: int | None = None  # Cycles' own limit if none
     zoom: float = 1.0  # above 1, the picture is like a crop of a larger frame
     hazards: bool = False  # allow flashes, blur, fog, a transparent film and the extras
     extras: tuple[str, ...] = ()  # those that it has for certain, such as "walker"
@@ -191,6 +192,8 @@ def build(recipe: Recipe) -> None:
     scene.render.resolution_x, scene.render.resolution_y = recipe.width, recipe.height
     scene.frame_start, scene.frame_end = 1, recipe.frames
     scene.cycles.samples = recipe.samples
+    if recipe.bounces is not None:
+        scene.cycles.max_bounces = recipe.bounces
     if recipe.camera == "turntable":
         add_turntable(recipe.frames)
     else:

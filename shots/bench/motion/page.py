@@ -18,6 +18,7 @@ from shots.bench.motion.measure import (
 )
 from shots.bench.motion.pairs import all_sets
 from shots.bench.motion.trackers import TRACKERS
+from shots.bench.motion.whole import whole_renders
 from shots.bench.tables import markdown
 from shots.predictor_speed import one_thread
 from triton_kernels.predictors.sampling import PATTERNS
@@ -91,4 +92,4 @@ def publish_motion(cache: Path, folder: Path, quick: bool) -> str:
         for title, group in (("tracking", sets), ("trust", trusts))
     }
     write_json(folder / "motion.json", figures | {"training": asdict(costs)})
-    return tables(sets, trusts, costs)
+    return tables(sets, trusts, costs) + ("" if quick else f"\n\n{markdown(whole_renders(cache))}")

@@ -1,0 +1,1 @@
+"""`inbetween bench --speed`: where whole jobs spend their time and memory."""
