@@ -18,11 +18,12 @@ import engine
 from blender_addon.messages import InbetweenError, Request, Shot
 from engine.blender import Host, Worker, find_blender
 from engine.flags import pick
+from engine.header import read_job
 from engine.job import Job
 from engine.progress import Progress, tell
 from engine.report.build import estimated_full_seconds, whole_job_reason, written_frames
 from engine.report.export import export
-from engine.resuming import default_folder, open_job, read_job
+from engine.resuming import default_folder, open_job
 from engine.settings import QUALITIES, Settings
 from engine.tally import Tally
 from engine.timesheet import Timesheet

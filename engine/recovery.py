@@ -4,9 +4,9 @@ from collections import Counter
 
 from blender_addon.messages import InbetweenError
 from engine.blender import Crash, Worker
+from engine.fingerprint import fingerprint
 from engine.job import Job
 from engine.progress import Progress
-from engine.resuming import fingerprint
 
 TRIES = 2  # before the stock way, which has one
 MOST_FAILURES = 3  # frames, after which the rest is unlikely to do better

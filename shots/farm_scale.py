@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from engine.chunks import split
 from engine.farm.tasks import Task, graph, shared_frames
-from engine.resuming import read_header, read_job
+from engine.header import read_header, read_job
 from engine.timesheet import TASK_NAME, read_sheet
 
 # How often a file of pixels crosses the network: its writing, its checks and each stage's reading.

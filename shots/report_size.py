@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.header import read_job
 from engine.report.export import WRITERS, export
-from engine.resuming import read_job
 from engine.timesheet import Timesheet
 
 

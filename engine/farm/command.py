@@ -17,11 +17,13 @@ from engine.command import check_outputs, check_writable, choose_device, machine
 from engine.farm.tasks import KINDS, Task, graph
 from engine.farm.templates import WRITERS
 from engine.files import atomic, write_json
+from engine.fingerprint import build, fingerprint
 from engine.flags import add_render_flags, pick, whole_number
 from engine.job import Job
+from engine.locks import join_job
 from engine.progress import Progress
 from engine.report.export import export
-from engine.resuming import build, fingerprint, join_job, open_job
+from engine.resuming import open_job
 from engine.settings import Settings
 from engine.timesheet import Timesheet
 

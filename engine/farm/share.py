@@ -8,8 +8,9 @@ from engine.chunks import Chunk
 from engine.conductor import Conductor
 from engine.farm.tasks import Task, graph, shared_frames
 from engine.job import Job
+from engine.locks import task_lock
 from engine.progress import Progress
-from engine.resuming import drop_damaged, task_lock
+from engine.resuming import drop_damaged
 from engine.stages import finishing, planning, scouting, tracing
 
 

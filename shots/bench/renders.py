@@ -23,8 +23,8 @@ import engine
 from blender_addon.messages import InbetweenError, Request
 from engine.blender import Worker, find_blender, run_module
 from engine.files import atomic, read_json, write_json
+from engine.fingerprint import dependency_dates
 from engine.render import trace
-from engine.resuming import dependency_dates
 from engine.settings import Settings
 from shots.bench.catalogue import FEWEST_FRAMES, Entry
 from shots.bench.metrics import over_black

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from engine.fill.frame import Frame
-from engine.motion import correction
-from engine.motion.correction import corrected
+from engine.motion import correction, field
+from engine.motion.correction import corrected, needs_correcting
 from engine.motion.field import dense_motion
 from tests.engine.test_motion import SIZE, X, noise, texture
 
@@ -68,3 +68,18 @@ def test_a_change_that_is_no_steady_motion_keeps_the_vectors(picture):
     frames = shot([picture(f) for f in range(3)])
     assert correction.disagreement(frames, 1).float().mean() > 0.5
     assert corrected(frames, 1).motion.any(1).float().mean() < 0.02
+
+
+def test_a_large_picture_is_searched_further(monkeypatch):
+    def miss():
+        motion, _ = dense_motion(texture(), texture((9.4, 0)), STILL, EVERYWHERE)
+        return (motion[0, 36:-36, 30:-42] - 9.4).abs().max()
+
+    assert miss() > 1
+    monkeypatch.setattr(field, "TALLEST", SIZE - 1)
+    assert miss() < 0.05
+
+
+@pytest.mark.parametrize("speed, needs", [((0.0, 0.0), True), ((0.0, 1.3), False)])
+def test_a_chunk_is_corrected_only_if_its_vectors_are_wrong(speed, needs):
+    assert needs_correcting(shot([texture((0, 1.3 * f)) for f in range(4)], speed)) == needs

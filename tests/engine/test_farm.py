@@ -17,7 +17,8 @@ from blender_addon.messages import InbetweenError
 from engine.chunks import split
 from engine.farm.tasks import Task, graph, shared_frames
 from engine.farm.templates import flamenco
-from engine.resuming import join_job, open_job
+from engine.locks import join_job
+from engine.resuming import open_job
 from engine.settings import Settings
 from tests.conftest import COMMAND
 from tests.engine.test_job import REQUEST, SHOT

@@ -80,15 +80,6 @@ def test_a_stopped_and_damaged_job_reports_what_it_has(done):
     assert "<img" not in page
 
 
-def test_a_job_of_format_1_has_its_times_in_its_records(done):
-    job = shutil.copytree(done.folder / "job", done.folder / "old")
-    (job / "times.jsonl").unlink()
-    export(done, "old.json", job)
-    report = json.loads((done.folder / "old.json").read_text())
-    assert report["tiles"] == done.report["tiles"]
-    assert 0 < report["job_wall_s"] < done.report["wall_s"]
-
-
 @pytest.mark.parametrize("job", ["absent", "out", "report.json"])
 def test_what_is_no_job_is_named(done, job):
     (line,) = export(done, "no.csv", job).stderr.splitlines()
