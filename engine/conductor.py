@@ -110,9 +110,10 @@ class Conductor:
         # Other machines may have the frames that need no neighbour, so those are claimed singly.
         due = {frame for frame in own if not self.is_direct(frame) and self.is_due(frame)}
         for layer in job.layers:
-            for part in chunk.parts(partial(self.is_usable, layer, chunk)):
-                if any(f in due and not layer.has_pixels("fill", f) for f in part.own_frames):
-                    self.interpolate(layer, part)
+            for _ in range(2):  # A part that gives up may leave its keyframe.
+                for part in chunk.parts(partial(self.is_usable, layer, chunk)):
+                    if any(f in due and not layer.has_pixels("fill", f) for f in part.own_frames):
+                        self.interpolate(layer, part)
         for frame in filter(self.is_due, own):
             for layer in [] if self.is_direct(frame) else job.layers:
                 if not layer.has_pixels("fill", frame):

@@ -37,7 +37,9 @@ class Fallbacks:
         # Each look wastes its probes, so look less and less often.
         start = bisect_left(layer.frames, chunk.own_frames[0])
         span = LONGEST_CHUNK * 2 ** min(self.losses, MOST_DOUBLINGS)
-        frames = layer.frames[start : start + span] if layer.looks_like_stock else layer.frames
+        # A farm may have rendered a keyframe among them already.
+        frames = [f for f in layer.frames[start : start + span] if not layer.has_pixels("tiles", f)]
+        frames = frames if layer.looks_like_stock else layer.frames
         self.add([layer], frames, "interpolating would take longer")
         self.losses += 1
         return True

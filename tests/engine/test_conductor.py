@@ -17,7 +17,7 @@ from engine.progress import Progress
 from engine.resuming import open_job
 from engine.settings import Settings
 from engine.shelf import Shelf
-from engine.stages import filling, tracing
+from engine.stages import filling, planning, scouting, tracing
 from engine.timesheet import ACTIVITIES, Timesheet
 
 # A plan that no timing can change, in two chunks: frames 1 to 3, and 3 to 5.
@@ -63,7 +63,7 @@ def test_frames_on_a_shelf_give_the_same_pictures(render, plain, monkeypatch):
     assert shelves
 
 
-@pytest.mark.parametrize("crashes", [False, pytest.param(True, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("crashes", [False, True])
 def test_the_next_chunk_is_probed_during_the_fill(render, plain, capsys, crashes):
     ahead, begun = [], threading.Event()
 
@@ -84,6 +84,20 @@ def test_the_next_chunk_is_probed_during_the_fill(render, plain, capsys, crashes
     for lap in map(json.loads, (job.folder / "times.jsonl").read_text().splitlines()[2:]):
         assert lap["stage"] != "fill" or "tracing_s" not in lap
         assert sum(lap.get(f"{name}_s", 0) for name in ACTIVITIES) >= lap["wall_s"] - 1e-4
+
+
+def test_a_chunk_that_gives_up_keeps_the_keyframe_that_a_farm_rendered(render, monkeypatch):
+    def key_first(conductor):
+        tracing.probe(conductor.job, conductor.worker, 3)
+        planning.plan_keyframe(conductor.job, 3)
+        tracing.tiles(conductor.job, conductor.worker, 3)
+
+    monkeypatch.setattr(scouting, "is_long", lambda _: True)
+    monkeypatch.setattr(scouting, "would_lose", lambda *_: True)
+    with before_each(Conductor, "work", key_first):
+        _, job = render()
+    assert [job.has_record("stock", f) for f in job.frames] == [True, True, False, True, True]
+    assert job.has_record("finish", 3)
 
 
 def test_a_full_gpu_hands_the_job_to_the_cpu(render, plain, capsys):
