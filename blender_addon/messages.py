@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, Self
 
@@ -36,9 +36,7 @@ class Request:
     repair: int | None = None
     full_frames: list[int] | None = None
     full_collection: str | None = None
-    snapshot: bool = (
-        False  # whether the file is an autosave, which stands for the file that it is of
-    )
+    snapshot: bool = False  # whether the file is an autosave, which stands for its original
     host: str | None = None  # a hash of the scene, if the Blender has it open already
     aside: str | None = None  # a folder that takes every output, as images
 
@@ -107,11 +105,15 @@ def send(stream: IO[bytes], message: dict[str, Any]) -> None:
     stream.flush()
 
 
-def receive(stream: Iterable[bytes]) -> dict[str, Any] | None:
-    """Return the next message, or None once the other process has gone."""
+def receive(
+    stream: Iterable[bytes], other: Callable[[bytes], object] = lambda line: None
+) -> dict[str, Any] | None:
+    """Return the next message, or None once the other process has gone. `other` gets the rest."""
     for line in stream:
-        _, mark, text = line.partition(MARK)
-        if mark:
+        text = line.partition(MARK)[2]
+        # A script may print the mark too, and a process may die in the middle of a line.
+        if text.startswith(b'{"') and text.endswith(b"\n"):
             message: dict[str, Any] = json.loads(text)
             return message
+        other(line)
     return None

@@ -12,7 +12,7 @@ from typing import IO
 
 import bpy
 
-from ..messages import MARK, InbetweenError, receive, send
+from ..messages import InbetweenError, receive, send
 from ..worker.serve import Worker, reply_to
 from . import places
 from .digest import digest
@@ -45,12 +45,8 @@ def own_output() -> Iterator[None]:
         yield
 
 
-def printed_or_called(output: IO[bytes]) -> Iterator[bytes]:
-    for line in output:
-        if line.startswith(MARK):
-            yield line
-        else:
-            print(line.decode(errors="replace").rstrip("\r\n"))
+def pass_on(line: bytes) -> None:
+    print(line.decode(errors="replace").rstrip("\r\n"))
 
 
 def host(command: str, flags: list[str], errors: IO[bytes] | None = None) -> int:
@@ -69,7 +65,7 @@ def host(command: str, flags: list[str], errors: IO[bytes] | None = None) -> int
     ):
         assert engine.stdin and engine.stdout
         try:
-            while call := receive(printed_or_called(engine.stdout)):
+            while call := receive(engine.stdout, pass_on):
                 send(engine.stdin, reply_to(worker, call))
             # Closing its input first would tell it to stop.
             engine.wait()
