@@ -90,7 +90,12 @@ def download(url: str, kind: str = "*/*") -> bytes:
 
 def fetch_uv(folder: Path) -> Path:
     page = f"{os.environ.get('UV_DEFAULT_INDEX', 'https://pypi.org/simple').rstrip('/')}/uv/"
-    files = json.loads(download(page, "application/vnd.pypi.simple.v1+json"))["files"]
+    try:
+        files = json.loads(download(page, "application/vnd.pypi.simple.v1+json"))["files"]
+    except ValueError:  # A network's login page, or a mirror that has only HTML.
+        raise SetUpError(
+            f"{page} does not list uv's files as JSON: check the connection, or UV_DEFAULT_INDEX."
+        ) from None
     file = newest_uv(files, sys.platform, platform.machine())
     contents = download(urljoin(page, file["url"]))
     if hashlib.sha256(contents).hexdigest() != file["hashes"]["sha256"]:

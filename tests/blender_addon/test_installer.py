@@ -101,6 +101,12 @@ def test_a_damaged_download_is_never_run(index, tmp_path):
     assert not list((tmp_path / "engine").iterdir())
 
 
+def test_an_index_that_answers_with_a_web_page_is_named(index, tmp_path):
+    (tmp_path / "uv/index.html").write_text("<html>Please log in</html>")
+    done = set_up(tmp_path / "engine", index[0])
+    assert done.stderr.startswith(f"inbetween: {index[0]}/uv/ does not list uv's files")
+
+
 @pytest.mark.parametrize("tool, choice", [("nvidia-smi", "auto"), ("other", "cpu")])
 def test_torch_suits_the_driver_or_else_is_the_usual_one(tmp_path, monkeypatch, tool, choice):
     monkeypatch.setattr("shutil.which", lambda name: name == tool)
