@@ -1,6 +1,7 @@
 """Change Blender's settings for a while, and give them back."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 
@@ -12,3 +13,13 @@ def borrow(undo: ExitStack, owner: Any, **values: object) -> None:
         if old != value:
             undo.callback(setattr, owner, name, old)
             setattr(owner, name, value)
+
+
+@contextmanager
+def handling(handlers: list[Any], handler: Callable[..., None]) -> Iterator[None]:
+    """Add to one of `bpy.app.handlers` for a block."""
+    handlers.append(handler)
+    try:
+        yield
+    finally:
+        handlers.remove(handler)

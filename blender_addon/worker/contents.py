@@ -22,7 +22,7 @@ def all_objects(scene: Any) -> set[Any]:
 
 
 def animation_curves(owner: Any) -> list[Any]:
-    data = owner.animation_data
+    data = getattr(owner, "animation_data", None)  # An empty's data is an image, or None.
     if not data:
         return []
     strips = [strip for track in data.nla_tracks for strip in track.strips]

@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from .borrow import handling
 from .contents import frame_size, rendered_region
 
 SHAPES = {"MESH", "CURVE", "CURVES", "SURFACE", "META", "FONT", "POINTCLOUD", "VOLUME"}
@@ -52,8 +53,5 @@ def watching(collection: str | None) -> Iterator[dict[Any, list[float]]]:
                 both = np.array([box, found.get(name, box)], float)
                 found[name] = [*both[:, :2].min(0), *both[:, 2:].max(0)]
 
-    bpy.app.handlers.frame_change_post.append(watch)
-    try:
+    with handling(bpy.app.handlers.frame_change_post, watch):
         yield found
-    finally:
-        bpy.app.handlers.frame_change_post.remove(watch)

@@ -7,6 +7,8 @@ from typing import Any
 
 import bpy
 
+from .borrow import handling
+
 FOR_EACH_FRAME = ("render_pre", "render_post", "render_write")
 WHILE_RENDERING = ("render_stats", "composite_pre", "composite_post", "composite_cancel")
 EVENTS = ("render_init", "render_complete", "render_cancel", *FOR_EACH_FRAME, *WHILE_RENDERING)
@@ -72,8 +74,7 @@ class Handlers:
             later = bpy.types.Scene, bpy.types.CompositorNodeTree, bpy.types.Collection
             self.changed_scene |= any(not isinstance(u.id, later) for u in depsgraph.updates)
 
-        bpy.app.handlers.depsgraph_update_post.append(watch)
-        self.fire(event)
-        bpy.context.evaluated_depsgraph_get()
-        bpy.app.handlers.depsgraph_update_post.remove(watch)
+        with handling(bpy.app.handlers.depsgraph_update_post, watch):
+            self.fire(event)
+            bpy.context.evaluated_depsgraph_get()
         self.changed_scene |= picture_settings(scene) != before

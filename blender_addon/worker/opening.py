@@ -11,6 +11,7 @@ from ..messages import InbetweenError, Request
 from .borrow import borrow
 from .contents import compositor_nodes
 from .keeping import keep, keep_format
+from .staging import escaped
 
 # Blender's -F takes these names in place of the setting's own.
 FORMAT_NAMES = {
@@ -59,9 +60,7 @@ def set_cycles_device(scene: Any, name: str, undo: ExitStack | None = None) -> N
 
 def set_aside(undo: ExitStack, scene: Any, folder: str) -> None:
     """Keep a test away from the scene's real outputs."""
-    render = scene.render
-    # Blender reads braces in a path as a template.
-    folder = folder.replace("{", "{{").replace("}", "}}")
+    render, folder = scene.render, escaped(folder)
     if render.is_movie_format:
         keep_format(undo, render.image_settings)
         set_format(render.image_settings, "PNG")
@@ -106,6 +105,36 @@ def refresh_image_sequences(undo: ExitStack) -> None:
                 borrow(undo, node.image_user, use_auto_refresh=True)
 
 
+def apply_flags(undo: ExitStack, scene: Any, request: Request) -> None:
+    render = scene.render
+    if request.view_layer is not None:
+        chosen = named(scene.view_layers, request.view_layer, "view layer", request)
+        for layer in scene.view_layers:
+            borrow(undo, layer, use=layer == chosen)
+    if request.camera is not None:
+        cameras = [thing for thing in scene.objects if thing.type == "CAMERA"]
+        borrow(undo, scene, camera=named(cameras, request.camera, "camera", request))
+        for marker in scene.timeline_markers:
+            borrow(undo, marker, camera=None)
+    if request.full_collection is not None:
+        named(bpy.data.collections, request.full_collection, "collection", request)
+    if request.output is not None:
+        borrow(undo, render, filepath=request.output)
+    if request.file_format is not None:
+        keep_format(undo, render.image_settings)
+        set_format(render.image_settings, request.file_format)
+    if request.aside is not None:
+        set_aside(undo, scene, request.aside)
+    if request.threads is not None:
+        # In this order, since an automatic count hides the stored one.
+        borrow(undo, render, threads_mode="FIXED", threads=request.threads)
+        borrow(undo, render, threads_mode="FIXED" if request.threads else "AUTO")
+    if request.cycles_device is not None:
+        set_cycles_device(scene, request.cycles_device, undo)
+    if request.retake is not None or request.repair is not None:
+        borrow(undo, render, use_overwrite=True)
+
+
 def open_scene(request: Request, context: ExitStack) -> Any:
     """Return the scene to render, which is the context's scene until `context` closes."""
     if not request.host:
@@ -123,32 +152,7 @@ def open_scene(request: Request, context: ExitStack) -> Any:
         raise InbetweenError(
             f"Scene {scene.name!r} renders with {render.engine}: set its engine to Cycles."
         )
-    if request.view_layer is not None:
-        chosen = named(scene.view_layers, request.view_layer, "view layer", request)
-        for layer in scene.view_layers:
-            borrow(context, layer, use=layer == chosen)
-    if request.camera is not None:
-        cameras = [thing for thing in scene.objects if thing.type == "CAMERA"]
-        borrow(context, scene, camera=named(cameras, request.camera, "camera", request))
-        for marker in scene.timeline_markers:
-            borrow(context, marker, camera=None)
-    if request.full_collection is not None:
-        named(bpy.data.collections, request.full_collection, "collection", request)
-    if request.output is not None:
-        borrow(context, render, filepath=request.output)
-    if request.file_format is not None:
-        keep_format(context, render.image_settings)
-        set_format(render.image_settings, request.file_format)
-    if request.aside is not None:
-        set_aside(context, scene, request.aside)
-    if request.threads is not None:
-        # In this order, since an automatic count hides the stored one.
-        borrow(context, render, threads_mode="FIXED", threads=request.threads)
-        borrow(context, render, threads_mode="FIXED" if request.threads else "AUTO")
-    if request.cycles_device is not None:
-        set_cycles_device(scene, request.cycles_device, context)
-    if request.retake is not None or request.repair is not None:
-        borrow(context, render, use_overwrite=True)
+    apply_flags(context, scene, request)
     # `blender -b` ignores this, but the render operator does not.
     borrow(context, render, use_single_layer=False)
     return scene

@@ -60,6 +60,6 @@ def write(
             use_filled_frames(undo, scene, files)
         stage = Stage(undo, scene, folder)
         animate(undo, scene, frames[0], frames[-1], step)
-        for name in FilledFrames.unread:
-            raise InbetweenError(f"Blender cannot read {name}: run again.")
+        if FilledFrames.unread:
+            raise InbetweenError(f"Blender cannot read {FilledFrames.unread[0]}: run again.")
         return stage.deliver()

@@ -13,6 +13,11 @@ from .borrow import borrow
 from .contents import compositor_nodes
 
 
+def escaped(path: str) -> str:
+    """Blender reads braces in a path as a template."""
+    return path.replace("{", "{{").replace("}", "}}")
+
+
 def template_root(scene: Any, template: str) -> Path:
     """What a template such as {blend_dir} stands for."""
     with ExitStack() as undo, suppress(RuntimeError):  # Some have a value only in a node.
@@ -70,8 +75,7 @@ class Stage:
         start, rest = parts(self.scene, path)
         place = self.folder / str(len(self.anchors)) / start.relative_to(start.anchor)
         self.anchors.append(start.anchor)
-        # Blender reads braces in a path as a template.
-        return f"{str(place).replace('{', '{{').replace('}', '}}')}/{rest}"
+        return f"{escaped(str(place))}/{rest}"
 
     def deliver(self) -> list[str]:
         """Move the files to their places, the scene's own output last, and list them."""

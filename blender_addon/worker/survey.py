@@ -47,16 +47,17 @@ def camera_at(scene: Any, frame: int) -> Any:
     return min(markers, key=lambda marker: marker.frame).camera
 
 
-def may_move(thing: Any) -> bool:
-    if thing is None:
-        return False
-    targets = [getattr(constraint, "target", None) for constraint in thing.constraints]
-    owners = [thing, thing.data] if thing.data else [thing]
-    return (
-        any(animation_curves(owner) for owner in owners)
-        or may_move(thing.parent)
-        or any(target and (target.constraints or may_move(target)) for target in targets)
-    )
+def may_move(camera: Any) -> bool:
+    # Not by recursion, since parents and constraints can form a loop.
+    movers = [camera]
+    for thing in movers:
+        targets = [each.target for each in thing.constraints if getattr(each, "target", None)]
+        if animation_curves(thing) or animation_curves(thing.data):
+            return True
+        if any(target.constraints for target in targets):
+            return True
+        movers += {thing.parent, *targets} - {None, *movers}
+    return False
 
 
 def chosen_frames(scene: Any, request: Request, step: int) -> list[int]:
@@ -77,6 +78,19 @@ def output_paths(scene: Any, frames: list[int]) -> list[str]:
     with ExitStack() as undo:
         use_range(undo, scene, frames[0], frames[-1])
         return [os.path.abspath(render.frame_path(frame=f, view=view)) for f in frames]  # noqa: PTH100
+
+
+def output_folders(scene: Any, request: Request, outputs: list[str]) -> list[str]:
+    own = dict.fromkeys(str(Path(path).parent) for path in outputs if scene.render.save_output)
+    writers = compositor_nodes(scene, "OUTPUT_FILE")
+    folders = [*own, *(literal_folder(scene, node.directory) for node in writers)]
+    if not folders:
+        raise InbetweenError(f"Scene {scene.name!r} has Output off, and no File Output node.")
+    # The snapshot of an untitled file takes `//` for its own folder, which is scratch.
+    scratch = Path(request.blend).parent.parent if request.snapshot and not request.aside else None
+    if scratch and any(Path(folder).is_relative_to(scratch) for folder in folders):
+        raise InbetweenError("Save the file first: an output path is relative to it.")
+    return folders
 
 
 def warnings() -> list[str]:
@@ -149,15 +163,7 @@ def survey(scene: Any, request: Request, has_handlers: bool) -> Shot:
     if None in cameras:
         raise InbetweenError(f"Scene {scene.name!r} in {request.blend} has no camera.")
     outputs = output_paths(scene, frames)
-    writers = compositor_nodes(scene, "OUTPUT_FILE")
-    folders = [literal_folder(scene, node.directory) for node in writers]
-    folders = [*dict.fromkeys(str(Path(o).parent) for o in outputs if render.save_output), *folders]
-    if not folders:
-        raise InbetweenError(f"Scene {scene.name!r} has Output off, and no File Output node.")
-    # The snapshot of an untitled file takes `//` for its own folder, which is scratch.
-    scratch = Path(request.blend).parent.parent if request.snapshot and not request.aside else None
-    if scratch and any(Path(folder).is_relative_to(scratch) for folder in folders):
-        raise InbetweenError("Save the file first: an output path is relative to it.")
+    folders = output_folders(scene, request, outputs)
     x, y, width, height = rendered_region(scene)
     return Shot(
         blender=bpy.app.version_string,

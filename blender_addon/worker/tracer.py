@@ -11,52 +11,114 @@ from .coverage import watching
 from .keeping import keep_format
 
 
+def isolate(undo: ExitStack, scene: Any, layer: Any) -> None:
+    """Render one layer, with nothing after Cycles."""
+    for other in scene.view_layers:
+        borrow(undo, other, use=other == layer)
+    # Switching this off drops what Cycles holds, which must not predate the vector pass.
+    borrow(undo, scene.render, use_persistent_data=False)
+    borrow(
+        undo,
+        scene.render,
+        use_persistent_data=True,
+        use_compositing=False,
+        use_sequencer=False,
+        use_stamp=False,
+        use_crop_to_border=True,
+    )
+
+
+def add_features(undo: ExitStack, scene: Any, layer: Any, motion: bool) -> None:
+    borrow(undo, scene.cycles, use_denoising=False)
+    if not bpy.context.preferences.addons["cycles"].preferences.has_active_device():
+        # Cycles would use the CPU anyway, but leave out the Render Time pass.
+        borrow(undo, scene.cycles, device="CPU")
+    borrow(undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
+    borrow(undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
+    borrow(undo, layer.cycles, pass_debug_sample_count=not motion)
+    for kind in "diffuse", "glossy", "transmission":
+        if any(getattr(layer, f"use_pass_{kind}_{way}") for way in ("direct", "indirect")):
+            borrow(undo, layer, **{f"use_pass_{kind}_color": True})
+
+
+def use_raw_format(undo: ExitStack, settings: Any) -> None:
+    keep_format(undo, settings)
+    borrow(
+        undo,
+        settings,
+        media_type="MULTI_LAYER_IMAGE",
+        color_depth="32",
+        exr_codec="NONE",
+        use_exr_interleave=True,
+    )
+    # An override stays on, because switching it on again would reset its view.
+    if settings.color_management == "OVERRIDE":
+        settings.linear_colorspace_settings.name = bpy.data.colorspace.working_space
+
+
+def use_sampling(
+    undo: ExitStack, scene: Any, samples: int, seed: int | None, adaptive: bool
+) -> None:
+    if seed is None:
+        subset = {"use_sample_subset": True, "sample_subset_length": samples}
+        borrow(undo, scene.cycles, use_adaptive_sampling=False, sample_offset=0, **subset)
+        return
+    for curve in animation_curves(scene):
+        if curve.data_path == "cycles.seed":
+            borrow(undo, curve, mute=True)
+    borrow(
+        undo,
+        scene.cycles,
+        samples=samples,
+        use_layer_samples="IGNORE",
+        use_adaptive_sampling=adaptive,
+        seed=seed,
+        use_animated_seed=False,
+    )
+
+
+def use_threshold(undo: ExitStack, scene: Any, threshold: float, fewest: int) -> None:
+    # Cycles first looks at the noise on the next multiple of 16 above this.
+    borrow(undo, scene.cycles, adaptive_threshold=threshold, adaptive_min_samples=fewest - 2)
+
+
+def use_border(undo: ExitStack, scene: Any, rectangle: list[int]) -> None:
+    (width, height), (left, top, _, _) = frame_size(scene), rendered_region(scene)
+    x, y, across, down = left + rectangle[0], top + rectangle[1], *rectangle[2:]
+    # Borders are float32 and get truncated, so aim a quarter into the pixel.
+    borrow(
+        undo,
+        scene.render,
+        use_border=True,
+        border_min_x=(x + 0.25) / width,
+        border_max_x=(x + across + 0.25) / width,
+        border_min_y=(height - y - down + 0.25) / height,
+        border_max_y=(height - y + 0.25) / height,
+    )
+
+
+def use_smaller_frame(undo: ExitStack, scene: Any, shrink: int) -> None:
+    width, height = (side // shrink for side in frame_size(scene))
+    borrow(undo, scene.render, resolution_x=width, resolution_y=height, resolution_percentage=100)
+    # A wider footprint has more variance, and adaptive sampling would go on longer.
+    borrow(undo, scene.cycles, filter_width=scene.cycles.filter_width / shrink)
+    # Adaptive subdivision keeps its polygons, and what they cost.
+    borrow(undo, scene.cycles, dicing_rate=scene.cycles.dicing_rate / shrink)
+
+
 class Tracer:
     """Holds the scene in the state that probes and tiles need, until it is closed."""
 
     def __init__(self, scene: Any, layer: Any, motion: bool, stock: bool) -> None:
         """With `stock`, passes and denoising are the scene's own."""
-        self.scene, self.purpose, self.undo = scene, (layer, motion, stock), ExitStack()
-        for other in scene.view_layers:
-            borrow(self.undo, other, use=other == layer)
-        # Switching this off drops what Cycles holds, which must not predate the vector pass.
-        borrow(self.undo, scene.render, use_persistent_data=False)
-        borrow(
-            self.undo,
-            scene.render,
-            use_persistent_data=True,
-            use_compositing=False,
-            use_sequencer=False,
-            use_stamp=False,
-            use_crop_to_border=True,
-        )
-        if not stock:
-            self._add_features(layer, motion)
-        settings = scene.render.image_settings
-        keep_format(self.undo, settings)
-        borrow(
-            self.undo,
-            settings,
-            media_type="MULTI_LAYER_IMAGE",
-            color_depth="32",
-            exr_codec="NONE",
-            use_exr_interleave=True,
-        )
-        # An override stays on, because switching it on again would reset its view.
-        if settings.color_management == "OVERRIDE":
-            settings.linear_colorspace_settings.name = bpy.data.colorspace.working_space
-
-    def _add_features(self, layer: Any, motion: bool) -> None:
-        borrow(self.undo, self.scene.cycles, use_denoising=False)
-        if not bpy.context.preferences.addons["cycles"].preferences.has_active_device():
-            # Cycles would use the CPU anyway, but leave out the Render Time pass.
-            borrow(self.undo, self.scene.cycles, device="CPU")
-        borrow(self.undo, layer, use_pass_combined=True, use_pass_z=True, use_pass_vector=motion)
-        borrow(self.undo, layer.cycles, denoising_store_passes=True, pass_render_time=True)
-        borrow(self.undo, layer.cycles, pass_debug_sample_count=not motion)
-        for kind in "diffuse", "glossy", "transmission":
-            if any(getattr(layer, f"use_pass_{kind}_{way}") for way in ("direct", "indirect")):
-                borrow(self.undo, layer, **{f"use_pass_{kind}_color": True})
+        self.scene, self.purpose = scene, (layer, motion, stock)
+        # If a setting is refused, the scene gets back those before it.
+        with ExitStack() as undo:
+            isolate(undo, scene, layer)
+            if not stock:
+                add_features(undo, scene, layer, motion)
+            use_raw_format(undo, scene.render.image_settings)
+            self.undo = undo.pop_all()
 
     def close(self) -> None:
         self.undo.close()
@@ -77,57 +139,14 @@ class Tracer:
         if scene.frame_current != frame:
             scene.frame_set(frame)
         with ExitStack() as undo:
-            if samples is not None and seed is None:
-                subset = {"use_sample_subset": True, "sample_subset_length": samples}
-                borrow(undo, scene.cycles, use_adaptive_sampling=False, sample_offset=0, **subset)
-            elif samples is not None:
-                for curve in animation_curves(scene):
-                    if curve.data_path == "cycles.seed":
-                        borrow(undo, curve, mute=True)
-                borrow(
-                    undo,
-                    scene.cycles,
-                    samples=samples,
-                    use_layer_samples="IGNORE",
-                    use_adaptive_sampling=adaptive is not None,
-                    seed=seed,
-                    use_animated_seed=False,
-                )
+            if samples is not None:
+                use_sampling(undo, scene, samples, seed, adaptive is not None)
             if adaptive:
-                threshold, fewest = adaptive
-                # Cycles first looks at the noise on the next multiple of 16 above this.
-                borrow(
-                    undo,
-                    scene.cycles,
-                    adaptive_threshold=threshold,
-                    adaptive_min_samples=fewest - 2,
-                )
-            width, height = frame_size(scene)
-            if shrink > 1:
-                borrow(
-                    undo,
-                    scene.render,
-                    resolution_x=width // shrink,
-                    resolution_y=height // shrink,
-                    resolution_percentage=100,
-                )
-                # A wider footprint has more variance, and adaptive sampling would go on longer.
-                borrow(undo, scene.cycles, filter_width=scene.cycles.filter_width / shrink)
-                # Adaptive subdivision keeps its polygons, and what they cost.
-                borrow(undo, scene.cycles, dicing_rate=scene.cycles.dicing_rate / shrink)
+                use_threshold(undo, scene, *adaptive)
             if rectangle is not None:
-                left, top, _, _ = rendered_region(scene)
-                x, y, across, down = left + rectangle[0], top + rectangle[1], *rectangle[2:]
-                # Borders are float32 and get truncated, so aim a quarter into the pixel.
-                borrow(
-                    undo,
-                    scene.render,
-                    use_border=True,
-                    border_min_x=(x + 0.25) / width,
-                    border_max_x=(x + across + 0.25) / width,
-                    border_min_y=(height - y - down + 0.25) / height,
-                    border_max_y=(height - y + 0.25) / height,
-                )
+                use_border(undo, scene, rectangle)
+            if shrink > 1:
+                use_smaller_frame(undo, scene, shrink)
             # With persistent data, Cycles misses a new sample count without this.
             scene.update_tag()
             with watching(collection) as boxes:

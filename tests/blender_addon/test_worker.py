@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from blender_addon.messages import Request
-from engine.blender import Worker
+from engine.blender import Crash, Worker
 from engine.fill.frame import Frame, Setting
 from engine.fill.tracks import fetch, follow, pixel_grid
 from engine.render import averaged, trace
@@ -76,6 +76,38 @@ def test_an_animated_seed_yields_to_the_probes(worker, shots, studio):
     first, second = (trace(worker, 2, 2, seed).passes["Combined"] for seed in (5, 6))
     assert (first != second).any()
     np.testing.assert_array_equal(trace(worker, 2, None).passes["Combined"], own)
+
+
+@pytest.mark.parametrize(
+    "rig, fixed",
+    [
+        ("aim.parent = scene.camera", True),  # a loop, which Blender renders all the same
+        ("aim.empty_display_type = 'IMAGE'\naim.data = bpy.data.images.new('', 1, 1)", True),
+        ("aim.keyframe_insert('location')", False),
+    ],
+)
+def test_whether_a_rigged_camera_is_fixed(worker, shots, studio, rig, fixed):
+    script = studio.script(
+        "aim = bpy.data.objects.new('aim', None)\n"
+        "scene.collection.objects.link(aim)\n"
+        f"scene.camera.constraints.new('TRACK_TO').target = aim\n{rig}"
+    )
+    assert worker.open(Request(str(shots["fixed"]), scripts=[script])).fixed_camera == fixed
+
+
+def test_a_refused_setting_leaves_the_scene_as_it_was(worker, shots, studio):
+    noted = studio.folder / "noted"
+    script = studio.script(
+        "from pathlib import Path\n"
+        "scene.render.use_stamp = True\n"
+        "bpy.app.handlers.render_complete.append("
+        f"lambda scene: Path({str(noted)!r}).write_text(str(scene.render.use_stamp)))"
+    )
+    worker.open(Request(str(shots["slow"]), scripts=[script]))
+    with pytest.raises(Crash, match="use_pass_vector"):
+        trace(worker, 2, 1, motion="neither")
+    worker.call("complete")
+    assert noted.read_text() == "True"
 
 
 def test_each_tile_of_a_texture_is_a_dependency(worker, shots, studio):
