@@ -4,14 +4,14 @@ from contextlib import ExitStack
 
 import bpy
 
-from . import command, farm, operators, overlay, panels, preferences, settings, viewer, watcher
+from . import command, exports, operators, overlay, panels, preferences, settings, viewer, watcher
 
 CLASSES = (
     settings.Settings,
     viewer.View,
     *preferences.CLASSES,
     *operators.CLASSES,
-    farm.INBETWEEN_OT_export_farm,
+    *exports.CLASSES,
     *panels.CLASSES,
 )
 # Undoes all that `register` did.

@@ -49,7 +49,7 @@ def link_renamed() -> None:
         if folder(scene) == own_folder(scene):
             continue
         # Not an old job, or each new file would inherit the last untitled one's.
-        if running(scene) or any(task(scene, kind).process for kind in KINDS):
+        if running(scene) or any(each.process for each in tasks(scene)):
             link(scene).write_text(folder(scene).name, "utf-8")
         else:
             del followed[scene.session_uid]
@@ -59,8 +59,12 @@ def task(scene: Any, kind: str = "render") -> Task:
     return task_in(folder(scene) / kind)
 
 
+def tasks(scene: Any) -> list[Task]:
+    return [task(scene, kind) for kind in KINDS]
+
+
 def running(scene: Any) -> Task | None:
-    return next((each for kind in KINDS if (each := task(scene, kind)).is_running), None)
+    return next((each for each in tasks(scene) if each.is_running), None)
 
 
 def any_running() -> bool:
@@ -69,7 +73,7 @@ def any_running() -> bool:
 
 
 def check_idle(scene: Any) -> None:
-    for each in places.engine_task(), *(task(scene, kind) for kind in KINDS):
+    for each in places.engine_task(), *tasks(scene):
         each.check_idle()
 
 
@@ -96,7 +100,7 @@ def launch(job: Task, engine: str, arguments: list[str], cwd: str, repair: int |
     job.start(command, cwd, arguments=arguments, repair=repair)
 
 
-def start(scene: Any, kind: str) -> Task:
+def start(scene: Any, kind: str) -> None:
     """Begin anew, from a snapshot, in a process of its own."""
     check_idle(scene)
     place = (own_folder if kind == "render" else folder)(scene) / kind
@@ -111,13 +115,12 @@ def start(scene: Any, kind: str) -> Task:
     shutil.rmtree(place, ignore_errors=True)
     arguments = [kind, str(snapshot.save(place / "snapshot")), *own, *snapshot.session_flags(scene)]
     launch(task(scene, kind), engine, arguments, str(Path.cwd()), None)
-    return task(scene, kind)
 
 
 def resume(scene: Any) -> None:
     check_idle(scene)
     job = task(scene)
-    if job.state not in ("STOPPED", "FAILED"):
+    if not job.is_unfinished:
         raise InbetweenError("This scene has no unfinished render.")
     notes = job.notes
     launch(job, places.checked_engine(), notes["arguments"], notes["cwd"], notes["repair"])
@@ -138,12 +141,6 @@ def is_finished(job: Task) -> bool:
 
 def clear(scene: Any) -> None:
     check_idle(scene)
-    for kind in KINDS:
-        shutil.rmtree(task(scene, kind).folder, ignore_errors=True)
-        task(scene, kind).poll()
-
-
-def export_report(place: Path, path: str) -> None:
-    if not (place / "job" / "job.json").exists():
-        raise InbetweenError("This scene has no render to report on.")
-    places.ask(places.checked_engine(), "report", str(place / "job"), f"--output={path}")
+    for each in tasks(scene):
+        shutil.rmtree(each.folder, ignore_errors=True)
+        each.poll()

@@ -1,20 +1,13 @@
 # mypy: disable-error-code="valid-type, misc"
-"""The operators. In a window they return at once; in the background mode they block."""
+"""Start, stop and view jobs. In a window these return at once; without one they block."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, IntProperty
 
 from . import jobs, viewer
 from .action import Action
-
-REPORT_FORMATS = [
-    ("HTML", "Web Page", "Charts and heat maps, in one file that works offline"),
-    ("CSV", "CSV", "A row for each tile, for a spreadsheet"),
-    ("JSON", "JSON", "Every figure, for scripts"),
-]
 
 
 class Run(Action):
@@ -118,8 +111,8 @@ class INBETWEEN_OT_cancel(Action, bpy.types.Operator):
     bl_idname, bl_label = "inbetween.cancel", "Cancel"
 
     def act(self, context: Any) -> None:
-        for kind in jobs.KINDS:
-            jobs.task(context.scene, kind).cancel()
+        for task in jobs.tasks(context.scene):
+            task.cancel()
 
 
 class INBETWEEN_OT_clear(Action, bpy.types.Operator):
@@ -167,56 +160,6 @@ class INBETWEEN_OT_flip(Action, bpy.types.Operator):
         viewer.open_editor(insist=True)
 
 
-def reported_folder(scene: Any) -> Path:
-    own = jobs.script_folder(scene)
-    return own if bpy.app.background and own.exists() else jobs.task(scene).folder
-
-
-class INBETWEEN_OT_open_report(Action, bpy.types.Operator):
-    """See in a web browser where the time went, and which frames are worth checking"""
-
-    bl_idname, bl_label = "inbetween.open_report", "Open Report"
-
-    def act(self, context: Any) -> None:
-        page = reported_folder(context.scene) / "report.html"
-        jobs.export_report(page.parent, str(page))
-        bpy.ops.wm.url_open(url=page.as_uri())
-
-
-class INBETWEEN_OT_export_report(Action, bpy.types.Operator):
-    """Save the render's timing report as a web page, CSV or JSON"""
-
-    bl_idname, bl_label = "inbetween.export_report", "Export Report"
-    filepath: StringProperty(
-        name="File Path",
-        description="Its ending chooses the format",
-        subtype="FILE_PATH",
-        options={"PATH_SUPPORTS_BLEND_RELATIVE"},
-    )
-    file_format: EnumProperty(name="Format", description="Kind of file", items=REPORT_FORMATS)
-    check_existing: BoolProperty(default=True, options={"HIDDEN"})
-    filter_glob: StringProperty(default="*.html;*.csv;*.json", options={"HIDDEN"})
-
-    def invoke(self, context: Any, event: Any) -> set[str]:
-        blend = Path(bpy.data.filepath or "untitled")
-        self.filepath = str(blend.with_name(f"{blend.stem}_report.{self.file_format.lower()}"))
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
-    def check(self, context: Any) -> bool:
-        """The file browser calls this, to keep the name's ending in step with the format."""
-        before, ending = self.filepath, f".{self.file_format.lower()}"
-        if Path(before).suffix[1:].upper() in (name for name, _, _ in REPORT_FORMATS):
-            self.filepath = str(Path(before).with_suffix(ending))
-        self.filepath = bpy.path.ensure_ext(self.filepath, ending)
-        return bool(self.filepath != before)
-
-    def act(self, context: Any) -> None:
-        path = bpy.path.abspath(self.filepath)
-        jobs.export_report(reported_folder(context.scene), path)
-        self.report({"INFO"}, f"Saved {path}")
-
-
 CLASSES = (
     INBETWEEN_OT_render,
     INBETWEEN_OT_estimate,
@@ -227,6 +170,4 @@ CLASSES = (
     INBETWEEN_OT_clear,
     INBETWEEN_OT_view,
     INBETWEEN_OT_flip,
-    INBETWEEN_OT_open_report,
-    INBETWEEN_OT_export_report,
 )

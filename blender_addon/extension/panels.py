@@ -116,7 +116,7 @@ class INBETWEEN_PT_render(Properties, bpy.types.Panel):
             row = layout.row(align=True)
             row.scale_y = 1.4
             row.operator("inbetween.render", icon="RENDER_ANIMATION")
-            if task.state in ("STOPPED", "FAILED"):
+            if task.is_unfinished:
                 row.operator("inbetween.resume", icon="PLAY")
         draw_times(layout, task)
         fault(layout, context, faults.get(scene.session_uid, ""))
@@ -221,7 +221,7 @@ def draw_menu(menu: Any, context: Any) -> None:
     layout.operator("inbetween.render", text="Render with Inbetween", icon="RENDER_ANIMATION")
     if jobs.running(context.scene):
         layout.operator("inbetween.cancel", text="Cancel Inbetween")
-    elif task.state in ("STOPPED", "FAILED"):
+    elif task.is_unfinished:
         layout.operator("inbetween.resume", text="Resume Inbetween")
     if task.state != "NONE":
         layout.operator("inbetween.open_report", text="Open Inbetween Report")

@@ -79,6 +79,10 @@ class Task:
         return self.state in ("RUNNING", "STOPPING")
 
     @property
+    def is_unfinished(self) -> bool:
+        return self.state in ("STOPPED", "FAILED")
+
+    @property
     def error(self) -> str:
         return failure(self.last_text) if self.state == "FAILED" else ""
 

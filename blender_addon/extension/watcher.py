@@ -41,7 +41,7 @@ def tick() -> float:
     if bpy.app.is_job_running("RENDER"):
         return INTERVAL_S
     scenes = {window.scene for window in bpy.context.window_manager.windows}
-    tasks = [places.engine_task(), *(jobs.task(s, kind) for s in scenes for kind in jobs.KINDS)]
+    tasks = [places.engine_task(), *(task for scene in scenes for task in jobs.tasks(scene))]
     for task in filter(lambda task: task.poll(), tasks):
         action.redraw()
         if task.folder.name != "render" and not task.is_running:

@@ -3,10 +3,26 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.conftest import COMMAND
+
+# Saved by Blender 5.2. Never write it again: a new format gets a sample of its own.
+SAMPLE = Path(__file__).parents[1] / "samples/settings-1.blend"
+IN_SAMPLE = {
+    "format_version": 1,
+    "mode": "BUDGET",
+    "quality": "FINAL",
+    "budget": 0.375,
+    "full_frames": "1, 24, 50-60",
+    "full_collection": "Hero",
+    "test_length": 5,
+    "tile": 32,
+    "device": "CPU",
+    "time_each_tile": True,
+}
 
 
 def test_the_zip_is_valid_and_disabling_it_leaves_nothing(profile, archive):
@@ -62,9 +78,9 @@ def test_what_cannot_start_is_refused_in_an_artists_words(profile):
         assert cause in text
 
 
-def test_settings_are_saved_with_their_format_and_become_flags(profile):
-    untouched, version, flags, test = profile.answers(
-        """
+def test_settings_become_flags_and_the_kept_sample_opens_whole(profile):
+    untouched, version, flags, test, kept = profile.answers(
+        f"""
         answer(scene.inbetween.format_version)
         settings = scene.inbetween
         settings.mode, settings.budget, settings.full_frames = "BUDGET", 0.3, "-2, 4 - 6 9"
@@ -76,11 +92,34 @@ def test_settings_are_saved_with_their_format_and_become_flags(profile):
         answer(scene.inbetween.format_version)
         answer(jobs.flags(scene, "render", Path()))
         answer(jobs.flags(scene, "test-range", Path()))
+        bpy.ops.wm.open_mainfile(filepath={str(SAMPLE)!r})
+        values = (getattr(bpy.context.scene.inbetween, name) for name in {list(IN_SAMPLE)})
+        answer([getattr(value, "name", value) for value in values])
         """
     )
     assert (untouched, version) == (0, 1)
     assert {"--budget=0.3", "--full-frames=-2,4..6,9", "--full-collection=-y 'hero'"} <= set(flags)
     assert {"--frame-start=3", "--frame-end=6"} <= set(test)
+    assert dict(zip(IN_SAMPLE, kept, strict=True)) == IN_SAMPLE
+
+
+def test_the_file_browser_keeps_an_exports_ending_in_step(profile):
+    # No browser opens without a window, so a script's call stands in for it.
+    said = profile.answers(
+        """
+        from bl_ext.user_default.inbetween.extension import exports
+        def browse(operator, context):
+            operator.check(context)
+            answer(operator.filepath)
+        exports.INBETWEEN_OT_export_report.act = exports.INBETWEEN_OT_export_farm.act = browse
+        bpy.ops.inbetween.export_report(filepath="//shot.v2.html", file_format="CSV")
+        bpy.ops.inbetween.export_report(filepath="//reports/")
+        bpy.ops.inbetween.export_farm(filepath="job")
+        bpy.ops.inbetween.export_farm(filepath="job.yaml", scheduler="FLAMENCO")
+        """
+    )
+    assert said == ["//shot.v2.csv", "//reports/", "job.yaml", "job.js"]
+    assert "Warning" not in profile.done.stderr
 
 
 @pytest.mark.parametrize("trusted", [False, True])
