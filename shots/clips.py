@@ -113,6 +113,8 @@ def main() -> None:
     add("--jobs", type=int, default=1, help="Blenders at a time")
     add("--threads", type=int, help="for each Blender")
     flags = parser.parse_args()
+    if flags.size <= 0 or flags.size % 16:
+        parser.error(f"--size {flags.size} is not a positive multiple of 16")
     flags.folder.mkdir(parents=True, exist_ok=True)
     seeds = range(FIRST_SEED, FIRST_SEED + flags.count)
     missing = [seed for seed in seeds if not (flags.folder / f"{seed}.safetensors").exists()]

@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -10,9 +9,9 @@ from torch.nn.functional import relu, unfold
 
 from engine.files import read_json, write_json
 from engine.networks.interpolator import Band, Interpolator, InterpolatorConfig, conv
-from shots.cache import CACHE
 from shots.training import interpolator
-from shots.training.examples import Mode, load_clips
+from shots.training.examples import Mode
+from shots.training.flags import add_shared_flags, usable_clips
 from triton_kernels.synthesis import synthesise
 
 
@@ -105,15 +104,13 @@ VARIANTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_shared_flags(parser, run="ablations")
     add = parser.add_argument
     add("names", nargs="*", choices=VARIANTS, metavar="VARIANT", help=", ".join(VARIANTS))
-    add("--clips", type=Path, default=CACHE / "clips")
-    add("--run", type=Path, default=CACHE / "ablations", help="folder for checkpoints and results")
     add("--steps", type=int, default=300)
     add("--batch", type=int, default=2)
-    add("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
     flags = parser.parse_args()
-    clips, held_out = load_clips(flags.clips)
+    clips, held_out = usable_clips(parser, flags.clips)
     flags.run.mkdir(parents=True, exist_ok=True)
     print("| Variant | PSNR, dB | Flicker, dB below peak |\n| --- | --- | --- |")
     for name in flags.names or VARIANTS:

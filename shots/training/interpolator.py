@@ -42,15 +42,15 @@ def prepare(clip: Clip, rng: Random, mode: Mode = "mixed") -> Parts:
     return *sources, example.truths, normalised(stop.points, example.truths), seen
 
 
-def batches(
-    clips: Sequence[Clip], size: int, seeds: range, device: torch.device, mode: Mode
-) -> Iterator[list[Tensor]]:
+def random_examples(
+    clips: Sequence[Clip], seeds: range, device: torch.device, mode: Mode
+) -> Iterator[Parts]:
     def make(seed: int) -> Parts:
         rng = Random(f"examples {seed}")
-        return stacked(prepare(rng.choice(clips), rng, mode) for _ in range(size))
+        return prepare(rng.choice(clips), rng, mode)
 
-    for batch in stream(make, seeds, device):
-        yield [part.to(device, non_blocking=True) for part in batch]
+    for example in stream(make, seeds, device):
+        yield [part.to(device, non_blocking=True) for part in example]
 
 
 def power(gap: Tensor) -> Tensor:  # [..., 4, H, W] -> [..., H, W]
@@ -117,11 +117,11 @@ def fit(
         nonlocal supply, owed
         if not pool:
             # Seeded by the first step, so that a resumed run meets new examples.
-            supply = batches(clips, 1, range(rng.getrandbits(40), 2**41), device, mode)
+            supply = random_examples(clips, range(rng.getrandbits(40), 2**41), device, mode)
             owed = 4 * batch
         owed += batch / DRAWS
         while owed >= 1:
-            pool.extend(zip(*next(supply), strict=True))
+            pool.append(next(supply))
             owed -= 1
         with torch.autocast(device.type, torch.bfloat16, enabled=halved):
             return compiled(network, stacked(rng.sample(pool, batch)))

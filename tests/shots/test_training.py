@@ -1,5 +1,7 @@
+from argparse import ArgumentParser
 from random import Random
 
+import numpy as np
 import pytest
 import torch
 from safetensors.numpy import save_file
@@ -13,6 +15,7 @@ from engine.networks.interval import IntervalConfig, IntervalNetwork
 from shots import clips, demo
 from shots.bench.catalogue import BUILT_IN
 from shots.training import ablations, examples, interpolator, interval, loop, variation
+from shots.training.flags import usable_clips
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +31,14 @@ def clip(blender, tmp_path_factory):
 
 def test_no_measured_shot_is_trained_on():
     assert max(recipe["seed"] for recipe in [*BUILT_IN.values(), demo.RECIPE]) < clips.FIRST_SEED
+
+
+def test_too_few_clips_and_mixed_sizes_are_refused(tmp_path, capsys):
+    for seed, size, cause in (1, 16, "too few"), (examples.HELD_OUT, 32, "several sizes"):
+        save_file({"probe.Depth": np.ones((2, size, size, 1))}, tmp_path / f"{seed}.safetensors")
+        with pytest.raises(SystemExit):
+            usable_clips(ArgumentParser(), tmp_path)
+        assert cause in capsys.readouterr().err
 
 
 def test_varying_a_clip_keeps_its_motion_true():
