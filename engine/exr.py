@@ -22,14 +22,15 @@ def read_passes(path: Path) -> tuple[Passes, dict[str, object]]:
     """The passes of a file that holds one view layer, and its header."""
     planes: dict[str, dict[str, NDArray[np.float32]]] = defaultdict(dict)
     with OpenEXR.File(str(path), separate_channels=True) as file:
-        for full_name, channel in file.channels().items():
+        for full_name in list(channels := file.channels()):
             *_, name, letter = full_name.split(".")
-            planes[name][letter] = channel.pixels
-        passes = {
-            name: np.stack([found[c] for c in LETTERS if c in found], axis=-1, dtype=np.float32)
-            for name, found in planes.items()
-        }
-        return passes, dict(file.header())
+            planes[name][letter] = channels.pop(full_name).pixels
+        header = dict(file.header())
+    passes = {}
+    for name in list(planes):
+        found = planes.pop(name)  # so that a large frame is never held twice
+        passes[name] = np.stack([found[c] for c in LETTERS if c in found], -1, dtype=np.float32)
+    return passes, header
 
 
 @doing("io")

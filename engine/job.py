@@ -18,7 +18,7 @@ from engine.timesheet import doing
 # The records that say that a frame's outputs are written.
 WRITTEN = ("finish", "stock")
 TIMED = ("scout", "probe", "plan", "tiles", "fill", "whole", *WRITTEN)
-FILL_BYTES = 1500  # of memory, for each pixel of a frame
+FILL_BYTES = 800  # of memory for each pixel of a frame: the engine's, and Blender's passes
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from engine.planner.hazards import Hazards
 from engine.threads import Mapper
 from engine.tiles import Grid
 
+POINTS_AT_ONCE = 2**19  # at about 300 bytes each
+
 
 class Forecast(NamedTuple):
     own: NDArray[np.float32]  # [T, cells, 3]: noise, falloff and pooling, as in OwnError
@@ -50,8 +52,11 @@ def forecast(
         pairs, others = pair_features(digests, index, stops), [stop.index for stop in stops]
         errors = network.own_error(digest.features[None], adjacent(pairs, index, stops)[None])
         own[index] = torch.stack(errors[:3], -1).view(cells, 3).cpu().numpy()
-        mismatches = network.mismatch(digest.features.expand(len(pairs), -1, -1, -1), pairs)
-        mismatch[index][:, others] = mismatches.flatten(1).T.cpu().numpy()
+        found = [
+            network.mismatch(digest.features.expand(len(some), -1, -1, -1), some)
+            for some in pairs.split(max(POINTS_AT_ONCE // digest.points[0].numel(), 1))
+        ]
+        mismatch[index][:, others] = torch.cat(found).flatten(1).T.cpu().numpy()
         points = torch.stack([digest.points, *(stop.points for stop in stops)])
         lands[index][:, [index, *others]] = tiles_of_cells(points, grid).T.cpu().numpy()
 

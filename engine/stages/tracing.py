@@ -10,8 +10,8 @@ from engine import adaptive, light
 from engine.blender import Worker
 from engine.exr import Passes, encode_passes, read_passes
 from engine.job import Job
-from engine.render import GUIDES, averaged, denoise, spread, trace
-from engine.tiles import window
+from engine.render import GUIDES, Render, averaged, denoise, spread, trace
+from engine.tiles import Rectangle, window
 
 KEPT_PASSES = {"Combined", "Depth", "Vector", *GUIDES}
 MOTION_PASSES = ("Vector", "Denoising Backward Motion", "Denoising Specular Motion")
@@ -84,63 +84,75 @@ def earlier_trials(job: Job, frame: int, plan: dict[str, Any]) -> list[adaptive.
     return [adaptive.Trial(*trial) for record in records for trial in record.get("trials", [])]
 
 
-def tiles(job: Job, worker: Worker, frame: int) -> None:
-    """Render what the frame lacks of its planned tiles, paste them in, and denoise the whole."""
-    started, grid, key_samples = time.perf_counter(), job.grid, job.levels[-1]
-    plan, had = job.record("plan", frame), traced_samples(job, frame)
-    planned = np.array(plan["samples"])
-    done = job.record("tiles", frame) if job.has_pixels("tiles", frame) else {}
-    passes = read_frame(job, frame, with_tiles=bool(done))
-    kept = {*KEPT_PASSES, *job.layer.passes, *light.part_names(job.layer.riders)}
-    traced = [name for name in passes if name in kept and name not in MOTION_PASSES]
-    seconds = np.zeros((grid.height, grid.width), np.float32)
-    merged = np.zeros_like(seconds)
-    spreads = bool(plan.get("trials"))
-    earlier, trials = earlier_trials(job, frame, plan) if spreads else [], []
-    worths = dict(zip(job.levels, job.worths(spreads), strict=True))
-    cover = grid.single if job.settings.time_each_tile else grid.merged
-    steps = [
-        (rectangle, int(before), count)
-        for before in np.unique(had)
-        for rectangle, count in cover(planned * (had == before) * (planned > had))
-    ]
-    for rectangle, before, count in steps:
-        place = window(rectangle)
-        where: dict[str, Any] = {"rectangle": rectangle, "layer": job.index}
-        if count == key_samples:
-            render = trace(worker, frame, None, motion=False, **where)
+class Patchwork:
+    """A frame's passes, as rectangles are traced and pasted into them."""
+
+    def __init__(self, job: Job, worker: Worker, frame: int, plan: dict[str, Any]) -> None:
+        self.job, self.worker, self.frame = job, worker, frame
+        self.passes = read_frame(job, frame, with_tiles=True)
+        kept = {*KEPT_PASSES, *job.layer.passes, *light.part_names(job.layer.riders)}
+        self.traced = [name for name in self.passes if name in kept and name not in MOTION_PASSES]
+        self.spreads = bool(plan.get("trials"))
+        self.earlier = earlier_trials(job, frame, plan) if self.spreads else []
+        self.trials: list[adaptive.Trial] = []
+        self.seconds = np.zeros((job.grid.height, job.grid.width), np.float32)
+        self.merged = np.zeros_like(self.seconds, bool)
+
+    def more_samples(self, rectangle: Rectangle, before: int, more: int) -> tuple[Render, Any]:
+        """Also give how many each pixel took."""
+        job, frame = self.job, self.frame
+        own_seed = seed(job, 2**24 * (1 + job.levels.index(before)) + frame)
+        where: dict[str, Any] = {"rectangle": rectangle, "layer": job.index, "seed": own_seed}
+        if more < adaptive.LEAST_MEAN or not self.spreads:
+            return trace(self.worker, frame, more, motion=False, **where), np.float32(more)
+        render, taken, trial = spread(
+            self.worker, frame, more, job.levels[-1], self.earlier, **where
+        )
+        self.trials.append(trial)
+        return render, taken
+
+    def add(self, rectangle: Rectangle, before: int, count: int) -> None:
+        """Bring a rectangle from one count of samples to another."""
+        job, place = self.job, window(rectangle)
+        if count == job.levels[-1]:
+            render = trace(
+                self.worker, self.frame, None, 0, rectangle, motion=False, layer=job.index
+            )
             pasted = light.as_parts(render.passes, job.layer.riders)
         else:
-            more, own_seed = (
-                count - before,
-                seed(job, 2**24 * (1 + job.levels.index(before)) + frame),
-            )
-            if more < adaptive.LEAST_MEAN or not spreads:
-                render = trace(worker, frame, more, own_seed, motion=False, **where)
-                taken = np.full_like(passes["Samples"][place], more)
-            else:
-                render, taken, trial = spread(
-                    worker, frame, more, key_samples, earlier, seed=own_seed, **where
-                )
-                trials.append(trial)
-            so_far = {name: passes[name][place] for name in traced}
+            render, taken = self.more_samples(rectangle, before, count - before)
+            so_far = {name: self.passes[name][place] for name in self.traced}
             parts = light.as_parts(render.passes, job.layer.riders)
             pasted = averaged(so_far, parts, taken / (taken + before))
-        for name in traced:
-            passes[name][place] = pasted[name]
-        passes["Samples"][place], seconds[place] = worths[count], render.effort * render.tracing_s
-        merged[place] = max(rectangle[2:]) > grid.tile
-    clean = denoised(job, worker, passes, exact=plan.get("exact_denoise") or key_samples in planned)
+        for name in self.traced:
+            self.passes[name][place] = pasted[name]
+        self.passes["Samples"][place] = job.worths(self.spreads)[job.levels.index(count)]
+        self.seconds[place] = render.effort * render.tracing_s
+        self.merged[place] = max(rectangle[2:]) > job.grid.tile
+
+
+def tiles(job: Job, worker: Worker, frame: int) -> None:
+    """Render what the frame lacks of its planned tiles, paste them in, and denoise the whole."""
+    started, grid = time.perf_counter(), job.grid
+    plan, had = job.record("plan", frame), traced_samples(job, frame)
+    planned, work = np.array(plan["samples"]), Patchwork(job, worker, frame, plan)
+    done = job.record("tiles", frame) if job.has_pixels("tiles", frame) else {}
+    cover = grid.single if job.settings.time_each_tile else grid.merged
+    for before in np.unique(had):
+        for rectangle, count in cover(planned * (had == before) * (planned > had)):
+            work.add(rectangle, int(before), count)
+    passes, exact = work.passes, plan.get("exact_denoise") or job.levels[-1] in planned
+    passes["Denoised"] = denoised(job, worker, passes, exact)
     passes |= denoised_riders(job, worker, passes, "Denoised")
     job.note(
         "tiles",
         frame,
-        encode_passes(passes | {"Denoised": clean}),
+        encode_passes(passes),
         seconds=time.perf_counter() - started + done.get("seconds", 0),
         samples=np.maximum(planned, had).tolist(),
-        tile_s=(grid.sums(seconds) + done.get("tile_s", 0)).tolist(),
-        trials=trials,
-        merged=(grid.sums(merged) + done.get("merged", 0) > 0).tolist(),
+        tile_s=(grid.sums(work.seconds) + done.get("tile_s", 0)).tolist(),
+        trials=work.trials,
+        merged=(grid.sums(work.merged.astype(np.float32)) + done.get("merged", 0) > 0).tolist(),
     )
 
 

@@ -34,7 +34,7 @@ SCALES: dict[str, dict[str, Any]] = {
         "camera": "slow",
         "width": 960,
         "height": 540,
-        "frames": 16,
+        "frames": 12,
         "bounces": 1,
     },
     "wide": {
@@ -42,7 +42,7 @@ SCALES: dict[str, dict[str, Any]] = {
         "camera": "slow",
         "width": 960,
         "height": 540,
-        "samples": 32,
+        "samples": 16,
         "bounces": 0,
     },
     "huge": {

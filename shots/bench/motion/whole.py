@@ -9,7 +9,7 @@ from shots.bench.catalogue import VECTORLESS, find_shot
 from shots.bench.metrics import score
 from shots.bench.renders import Renders, code_version
 
-OTHERS = "character", "fast", "lights"
+OTHERS = "character", "fast"
 RUNS = {"budget-0.2": "--budget 0.2", "uncorrected": "--budget 0.2 --cycles-vectors"}
 DOUBLING_DB = 1.5  # what twice the time is worth
 

@@ -50,7 +50,7 @@ def measure(renders: Renders, frames: int, folder: Path) -> dict[str, float]:
 
 def interfaces(shot: Opener) -> Rows:
     found = {}
-    for renders, frames in (shot("long"), 10), (shot("wide"), 4):
+    for renders, frames in (shot("long"), 10), (shot("wide"), 3):
         record = renders.kept(f"ours-{code_version()}/ways", partial(measure, renders, frames))
         del record["folder"]
         found[f"{frames} frames of {label(renders)}"] = record

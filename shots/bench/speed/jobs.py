@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from engine.blender import Worker, find_blender
 from engine.render import denoise, trace
 from shots.bench.curves import seconds_for
 from shots.bench.measure import Run
-from shots.bench.metrics import decibels, score
+from shots.bench.metrics import score
 from shots.bench.renders import TRUTH_SEED, Renders
 from shots.bench.speed.watching import watched
 
@@ -75,31 +76,28 @@ def overheads(shot: Opener) -> Rows:
 
 
 def headline(shot: Opener) -> Rows:
-    """To be affordable, on one pair of frames, against a full render with another seed."""
+    """To be affordable, on one pair of frames, with a full render of another seed as the truth."""
     renders = shot("large")
     pair, vectors = renders.pairs[1], renders.vectors()[1:2]
 
-    def stock(name: str, changes: dict[str, int]) -> dict[str, Path]:
+    def stock(name: str, changes: dict[str, int]) -> dict[str, Any]:
         return renders.kept(name, lambda folder: renders.stock(folder, changes, list(pair)))
 
-    reference = stock("other-seed", {"cycles.seed": TRUTH_SEED})["folder"]
-    sweep = [
-        stock(f"pair-{count}", {"cycles.samples": count})
-        for count in (renders.samples // part for part in (1, 2, 4, 8))
-    ]
-    runs = {"No flags": watched(renders, "balanced", ""), "`--budget 0.2`": watched(renders, *MAIN)}
-    full, *others = (
-        Run(record["seconds"], score(record["folder"], reference, [pair], vectors))
-        for record in (*sweep, *runs.values())
-    )
-    rows = [[label(renders), "Time", "Speed-up", "dB from full", "Added error", "Stock needs"]]
-    rows.append(["Full render", f"{full.seconds:.0f} s", "", "", "", ""])
-    for (name, record), run in zip(runs.items(), others[-len(runs) :], strict=True):
-        needs = seconds_for([full, *others[: -len(runs)]], run.scores.psnr) / run.seconds
-        from_full = score(record["folder"], sweep[0]["folder"], [pair], vectors).psnr
-        added = decibels(np.mean(run.scores.errors) - np.mean(full.scores.errors))
-        times = f"{run.seconds:.0f} s", f"{full.seconds / run.seconds:.1f}x"
-        rows.append([name, *times, f"{from_full:.1f}", f"{added:.1f}", f"{needs:.2f}x"])
+    def scored(record: dict[str, Any]) -> Run:
+        return Run(record["seconds"], score(record["folder"], full["folder"], [pair], vectors))
+
+    full = stock("other-seed", {"cycles.seed": TRUTH_SEED})
+    counts = [renders.samples // part for part in (2, 4, 8)]
+    sweep = {
+        f"Stock, {n} samples": scored(stock(f"pair-{n}", {"cycles.samples": n})) for n in counts
+    }
+    ours = {"No flags": watched(renders, "balanced", ""), "`--budget 0.2`": watched(renders, *MAIN)}
+    rows = [[label(renders), "Time", "Speed-up", "PSNR", "Stock needs"]]
+    rows.append(["Full render", f"{full['seconds']:.0f} s", "", "", ""])
+    for name, run in (sweep | {name: scored(record) for name, record in ours.items()}).items():
+        needs = seconds_for(sweep.values(), run.scores.psnr) / run.seconds
+        times = f"{run.seconds:.0f} s", f"{full['seconds'] / run.seconds:.1f}x"
+        rows.append([name, *times, f"{run.scores.psnr:.1f}", f"{needs:.2f}x" * (name in ours)])
     return rows
 
 
@@ -120,4 +118,5 @@ def length(shot: Opener) -> Rows:
 
 
 def memory(shot: Opener) -> Rows:
-    return footprints([(shot("huge"), 4, "--full-frames 1")])
+    """A whole chunk, with one keyframe and no other tiles."""
+    return footprints([(shot("huge"), 7, "--full-frames 1 --budget 0.01")])
