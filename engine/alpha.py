@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn.functional import max_pool2d
 
 from engine.exr import Passes
+from engine.networks.planes import most_around
 
 type Pixels = NDArray[np.float32]  # [H, W, C]
 
@@ -16,7 +16,7 @@ SLACK = 1.2
 def nearby_most(pixels: Pixels) -> Pixels:
     """The largest of each pixel and its eight neighbours."""
     planes = torch.from_numpy(pixels).permute(2, 0, 1)
-    return max_pool2d(planes, 3, 1, 1).permute(1, 2, 0).numpy()
+    return most_around(planes).permute(1, 2, 0).numpy()
 
 
 def without_fringes(filled: Pixels, own: Passes) -> Pixels:

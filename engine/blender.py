@@ -30,6 +30,8 @@ OLDEST_BLENDER = (5, 2)
 class Crash(InbetweenError):
     """Blender died, or failed in a way that may not come again."""
 
+    frame: int | None = None  # if not the one that is being worked on
+
 
 def check_version(version: str, source: str) -> None:
     if tuple(map(int, version.split("."))) < OLDEST_BLENDER:

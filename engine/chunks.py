@@ -7,8 +7,8 @@ from itertools import groupby
 from blender_addon.messages import Shot
 
 LONGEST_CHUNK = 25  # frames
-# The fill holds a chunk's frames in memory.
-CHUNK_BYTES = 6_000_000_000
+CHUNK_BYTES = 6_000_000_000  # of its frames, which a GPU holds all at once
+MOST_HELD = 1_000_000_000  # bytes in main memory; a larger chunk stays on a shelf
 PIXEL_BYTES, RIDER_BYTES = 100, 24
 
 
@@ -32,10 +32,19 @@ class Chunk:
                 yield part
 
 
-def longest_chunk(shot: Shot) -> int:
+def frame_bytes(shot: Shot) -> int:
     riders = max((len(layer.riders) for layer in shot.layers), default=0)
-    frame_bytes = shot.width * shot.height * (PIXEL_BYTES + RIDER_BYTES * riders)
-    return min(max(CHUNK_BYTES // frame_bytes, 5), LONGEST_CHUNK)
+    return shot.width * shot.height * (PIXEL_BYTES + RIDER_BYTES * riders)
+
+
+def longest_chunk(shot: Shot) -> int:
+    return min(max(CHUNK_BYTES // frame_bytes(shot), 5), LONGEST_CHUNK)
+
+
+def shelf_bytes(shot: Shot, frames: int) -> int:
+    """The most disk that a chunk's shelves take: it stands twice while it is corrected."""
+    size = frames * frame_bytes(shot)
+    return 2 * size if size > MOST_HELD else 0
 
 
 def split(shot: Shot, frames: list[int], longest: int | None = None) -> list[Chunk]:

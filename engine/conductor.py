@@ -4,8 +4,6 @@ import traceback
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from engine import claims, lookahead
 from engine.blender import Crash, Worker
 from engine.chunks import Chunk, split
@@ -35,13 +33,13 @@ class Conductor:
                 self.work()
                 break
             except Crash as crash:
-                if reason := self.recovery.recover(crash, self.progress.frame):
-                    self.fallbacks.add(self.job.layers, [self.progress.frame], reason)
+                frame = self.progress.frame if crash.frame is None else crash.frame
+                if reason := self.recovery.recover(crash, frame):
+                    self.fallbacks.add(self.job.layers, [frame], reason)
             except RuntimeError as error:
                 if self.device == "cpu" or not out_of_memory(error):
                     raise
                 traceback.clear_frames(error.__traceback__)  # which hold the tensors
-                self.make_room()
                 self.device = self.fallbacks.device = "cpu"
                 self.progress.say("The GPU has too little memory left: filling on the CPU.")
         self.recovery.raise_failures()
@@ -166,20 +164,13 @@ class Conductor:
         ahead = lookahead.frames_ahead(layer, chunk, self.device)
         with (
             progress.stage("fill", frames[0], len(frames)),
-            lookahead.probing(layer, self.worker, progress, ahead),
+            lookahead.probing(layer, self.worker, ahead),
         ):
             for frame in filling.fill_chunk(reel):
                 progress.lap("fill", frame)
                 progress.show("fill", frame)
-        self.make_room()
-
-    def make_room(self) -> None:
-        """Cycles may share the GPU, and cannot use what torch keeps for later."""
-        if self.device != "cpu":
-            torch.accelerator.empty_cache()
 
     def trace_tiles(self, layer: Job, chunk: Chunk) -> None:
-        self.make_room()
         left = [frame for frame in chunk.frames if tracing.lacks_tiles(layer, frame)]
         seconds = [layer.record("plan", frame)["planned_s"] for frame in left]
         for frame, planned_s in zip(left, seconds, strict=True):

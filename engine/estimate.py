@@ -1,11 +1,12 @@
 """Foresee a job's time and scratch disk, from a few probes and their plans."""
 
 import time
+import traceback
 from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from engine.blender import Worker
-from engine.chunks import Chunk, longest_chunk, split
+from engine.chunks import Chunk, longest_chunk, shelf_bytes, split
 from engine.job import Job
 from engine.planner.choose import choose_adaptive
 from engine.planner.search import pose
@@ -13,6 +14,7 @@ from engine.planner.stretch import stand_ins, stretched
 from engine.reel import Reel
 from engine.settings import QUALITIES
 from engine.stages import costing, planning, scouting, tracing
+from triton_kernels.backends import out_of_memory
 
 PROBE_SHARE = 0.01  # of the stock time; pilots, rehearsals and plans take about twice as much
 WINDOW, MOST_WINDOWS = 5, 12  # frames in a row that are probed, and such rows
@@ -67,7 +69,9 @@ def estimate_chunk(job: Job, chunk: Chunk, worker: Worker, device: str) -> Estim
     probe_bytes = job.pixels("probe", window.frames[0]).stat().st_size
     held = min(longest_chunk(job.shot), len(job.frames))
     job.drop_pixels(window.frames, ("probe",))
-    return Estimate(seconds, 2.3 * probe_bytes * held + fill_bytes(job, held))
+    return Estimate(
+        seconds, 2.3 * probe_bytes * held + fill_bytes(job, held) + shelf_bytes(job.shot, held)
+    )
 
 
 def fill_bytes(job: Job, held: int) -> int:
@@ -89,6 +93,12 @@ def estimate_layer(job: Job, worker: Worker, device: str) -> Estimate:
         return Estimate(dict.fromkeys(["stock", *QUALITIES], stock_s), fill_bytes(job, 0), reason)
     probe_s = visit_s + sampling_s * job.levels[0] / scout["samples"]
     chunks = sample_chunks(job, round(PROBE_SHARE * stock_s * len(job.frames) / probe_s / WINDOW))
-    found = [estimate_chunk(job, chunk, worker, device) for chunk in chunks]
+    try:
+        found = [estimate_chunk(job, chunk, worker, device) for chunk in chunks]
+    except RuntimeError as error:
+        if device == "cpu" or not out_of_memory(error):
+            raise
+        traceback.clear_frames(error.__traceback__)  # which hold the tensors
+        found = [estimate_chunk(job, chunk, worker, "cpu") for chunk in chunks]
     seconds = {name: fmean(each.seconds[name] for each in found) for name in found[0].seconds}
     return Estimate(seconds, max(each.scratch for each in found))

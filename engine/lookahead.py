@@ -6,17 +6,27 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import Event
 
-from engine.blender import Worker
+from engine.blender import Crash, Worker
 from engine.chunks import Chunk, longest_chunk
 from engine.job import Job
-from engine.progress import Progress
 from engine.stages import tracing
 
 
+def loads_quickly(job: Job, chunk: Chunk) -> bool:
+    """Probing ahead loads the scene once more. The fill takes about a denoising for each frame."""
+    probes = [job.record("probe", frame) for frame in chunk.frames]
+    return bool(max(p["call_s"] for p in probes) < sum(p["denoise_s"] for p in probes))
+
+
 def frames_ahead(job: Job, chunk: Chunk, device: str) -> list[int]:
-    """None where the two would fight for cores, or the next frames may be someone else's."""
-    apart = device != "cpu" or tracing.on_gpu(job, chunk.frames[-1])
-    if not apart or job.task or job.retake or not job.shot.overwrite:
+    """None where the two would fight for one device, or the next frames may be someone else's."""
+    apart = (device != "cpu") != tracing.on_gpu(job, chunk.frames[-1])
+    if (
+        not (apart and loads_quickly(job, chunk))
+        or job.task
+        or job.retake
+        or not job.shot.overwrite
+    ):
         return []
     start = bisect_right(job.frames, chunk.frames[-1])
     return [
@@ -27,7 +37,7 @@ def frames_ahead(job: Job, chunk: Chunk, device: str) -> list[int]:
 
 
 @contextmanager
-def probing(job: Job, worker: Worker, progress: Progress, frames: list[int]) -> Iterator[None]:
+def probing(job: Job, worker: Worker, frames: list[int]) -> Iterator[None]:
     """As many of them as the block leaves time for. The block must not call the worker."""
     enough = Event()
     begun: list[int] = []
@@ -49,5 +59,6 @@ def probing(job: Job, worker: Worker, progress: Progress, frames: list[int]) -> 
         enough.set()
         pool.shutdown(wait=False)
     if error := running.exception():
-        progress.frame = begun[-1]  # which a crash counts against
+        if isinstance(error, Crash):
+            error.frame = begun[-1]
         raise error

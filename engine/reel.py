@@ -1,39 +1,24 @@
 """A reel: one view layer of a chunk, as the networks take it."""
 
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 
-import torch
-
-from engine.chunks import PIXEL_BYTES, Chunk
-from engine.fill.frame import Frame, Setting
+from engine.chunks import Chunk, shelf_bytes
+from engine.fill.frame import Frame
 from engine.job import Job
+from engine.loading import load_frame, setting
 from engine.motion.correction import corrected, needs_correcting
 from engine.networks.interval import Digest, digest
 from engine.networks.weights import load_interval
 from engine.planner.forecast import Forecast, forecast
 from engine.planner.hazards import find_hazards
 from engine.shelf import Shelf
-from engine.stages.tracing import read_frame
-from engine.threads import map_frames
-
-MOST_HELD = 1_000_000_000  # bytes of a reel; a larger one stays on disk
+from engine.threads import frames_at_once, map_frames
 
 type Row[Item] = list[Item] | Shelf[Item]
-
-
-def setting(job: Job) -> Setting:
-    shot, samples = job.shot, job.layer.samples
-    return Setting(samples, job.same_seed, shot.has_denoiser, job.settings.features_only)
-
-
-def load_frame(
-    job: Job, number: int, device: str, with_tiles: bool = False, riders: Sequence[str] = ()
-) -> Frame:
-    passes = read_frame(job, number, with_tiles)
-    tensors = {name: torch.from_numpy(pixels).to(device) for name, pixels in passes.items()}
-    return Frame.from_passes(tensors, setting(job), job.shot.exposure, job.shot.step, riders)
 
 
 class Reel:
@@ -50,18 +35,22 @@ class Reel:
             self.indices
         )
 
+    @property
+    def frames_at_once(self) -> int:
+        # A midpoint needs the fills before it.
+        in_turn = self.device != "cpu" or self.job.settings.method == "fixed"
+        return 1 if in_turn else frames_at_once(self.pixels)
+
     def map[Result](
         self, work: Callable[[int], Result], indices: Iterable[int]
     ) -> Iterator[Result]:
-        if self.device != "cpu":
-            return map(work, indices)
-        return map_frames(work, indices, self.pixels)
+        return map_frames(work, indices, self.frames_at_once)
 
-    def _hold[Item](self, items: Iterable[Item]) -> Row[Item]:
-        if self.pixels * len(self.indices) * PIXEL_BYTES <= MOST_HELD:
+    def hold[Item](self, items: Iterable[Item]) -> Row[Item]:
+        if not shelf_bytes(self.job.shot, len(self.indices)):
             return list(items)
         # A farm's job is on shared storage.
-        return Shelf(items, None if self.job.task else self.job.folder)
+        return Shelf(items, Path(tempfile.gettempdir()) if self.job.task else self.job.folder)
 
     def _on_device(self, frames: Row[Frame]) -> Row[Frame]:
         return frames if self.device == "cpu" else [frame.to(self.device) for frame in frames]
@@ -71,7 +60,7 @@ class Reel:
         """At first the probes, with their vectors corrected."""
         job = self.job
         load = partial(load_frame, job, device=self.device)
-        probes = self._hold(self.map(lambda f: load(f).to("cpu"), self.chunk.frames))
+        probes = self.hold(self.map(lambda f: load(f).to("cpu"), self.chunk.frames))
         # Matches need the denoised colour.
         blind = job.settings.features_only or not job.shot.has_denoiser
         if blind or job.settings.cycles_vectors:
@@ -79,7 +68,7 @@ class Reel:
         there = self._on_device(probes)
         if not needs_correcting(there, self.map):
             return probes
-        return self._hold(self.map(lambda i: corrected(there, i).to("cpu"), self.indices))
+        return self.hold(self.map(lambda i: corrected(there, i).to("cpu"), self.indices))
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -95,7 +84,7 @@ class Reel:
             )
             return digest(probe, alike)
 
-        digests = (self._hold if self.device == "cpu" else list)(self.map(read, self.indices))
+        digests = (self.hold if self.device == "cpu" else list)(self.map(read, self.indices))
         network = load_interval().to(self.device)
         return forecast(network, digests, [hazards[i] for i in self.indices], job.grid, self.map)
 

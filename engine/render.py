@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from blender_addon.passes import CRYPTOMATTE, FIRST_SAMPLE
@@ -34,6 +35,11 @@ class Render:
         return float(max(taken.mean(), 1 / (self.effort / taken[..., 0]).sum()))
 
 
+def make_room() -> None:
+    """Cycles may share the GPU, and cannot use what torch keeps for later."""
+    torch.cuda.empty_cache()
+
+
 def trace(
     worker: Worker,
     frame: int,
@@ -47,6 +53,7 @@ def trace(
     stock: bool = False,  # with the scene's own passes and denoising
     collection: str | None = None,  # to look for
 ) -> Render:
+    make_room()
     started, path = time.perf_counter(), worker.exchange / "trace.exr"
     boxes = worker.call(
         "trace",

@@ -11,21 +11,24 @@ from typing import Any, override
 import torch
 from torch import Tensor
 
+from engine.files import naming
+
 
 class Stored[Item]:
     """An object whose tensors are in a file with no name, which not even a kill leaves behind."""
 
-    def __init__(self, item: Item, folder: Path | None) -> None:
+    def __init__(self, item: Item, folder: Path) -> None:
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self.file.close)
         self.husk, self.places = copy(item), {}
         for name, tensor in vars(item).items():
             if isinstance(tensor, Tensor):
                 start = self.file.seek(-self.file.tell() % mmap.PAGESIZE, 1)
-                self.file.write(tensor.contiguous().numpy().data)
+                with naming(folder):
+                    self.file.write(tensor.contiguous().numpy().data)
+                    self.file.flush()
                 self.places[name] = start, tensor.dtype, tensor.shape
                 del vars(self.husk)[name]
-        self.file.flush()
 
     def mapped(self) -> Item:
         """Only the pages that are read take memory, and only until the result is dropped."""
@@ -37,7 +40,7 @@ class Stored[Item]:
 
 
 class Shelf[Item](Sequence[Item]):
-    def __init__(self, items: Iterable[Item], folder: Path | None) -> None:
+    def __init__(self, items: Iterable[Item], folder: Path) -> None:
         self.folder, self.stored = folder, []
         for item in items:
             self.stored.append(Stored(item, folder))

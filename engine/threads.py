@@ -18,10 +18,9 @@ def frames_at_once(pixels: int) -> int:
 
 
 def map_frames[Result](
-    work: Callable[[int], Result], indices: Iterable[int], pixels: int
+    work: Callable[[int], Result], indices: Iterable[int], frames: int
 ) -> Iterator[Result]:
-    """As `map`, for frames of this many pixels."""
-    frames = frames_at_once(pixels)
+    """As `map`, with this many frames at once."""
     if frames == 1:
         yield from map(work, indices)
         return

@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 import engine
+from engine.files import naming
 
 type Run = tuple[dict[str, Any], list[dict[str, Any]]]  # its machine and its laps
 
@@ -66,12 +67,8 @@ class Timesheet:
 
     def _add(self, line: dict[str, Any]) -> None:
         # The break comes first, to part this from a line that was cut short.
-        try:
-            with self.path.open("a", encoding="utf-8") as file:
-                file.write(f"\n{json.dumps(line)}")
-        except OSError as error:
-            error.filename = str(self.path)
-            raise
+        with naming(self.path), self.path.open("a", encoding="utf-8") as file:
+            file.write(f"\n{json.dumps(line)}")
 
     def lap(self, stage: str, frame: int | None) -> float:
         """Book the time since the last lap, and return it."""

@@ -51,7 +51,7 @@ def milliseconds(work: Work, device: torch.device) -> float:
         return clock(device) - started
 
     work()  # Compiles.
-    first = timed(1)
+    first = timed(1) or BATCH  # Windows counts processor time in ticks.
     calls = int(BATCH / first) + 1
     times = [timed(calls) / calls for _ in range(int(PATIENCE / (first * calls)))]
     return 1000 * median(times or [first])

@@ -97,6 +97,10 @@ class Worker:
         )
         np.save(path, denoised)
 
+    def denoises_on_gpu(self) -> bool:
+        """In the full render."""
+        return bool(self.scene.cycles.denoising_use_gpu)
+
     def rehearse(self, file: Filled) -> None:
         self._stop_tracing()
         outputs.rehearse(self.scene, file)

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from engine.fill.frame import Frame, Setting
 from engine.fill.sources import SOURCES, candidates, neighbours, view
@@ -14,6 +13,7 @@ from engine.fill.still import from_still_keys
 from engine.fill.windows import Window, pieces
 from engine.networks.colour import decode, encode_rgba
 from engine.networks.interpolator import Interpolator, arrive, encoded
+from engine.networks.planes import most_around
 from triton_kernels.backends import out_of_memory
 
 # The network sees a large frame in pieces of this many pixels, at about 2 kB each.
@@ -23,13 +23,6 @@ STRIP = 2**16
 # Pieces start on the trunk's coarsest pixels. Their margin covers all 38 pixels that it sees.
 COARSEST, MARGIN = 8, 40
 SLACK = 0.25  # of the range of a pixel's neighbours
-
-
-def most_around(image: Tensor) -> Tensor:
-    """As `max_pool2d` of 3x3, which is several times slower on a CPU."""
-    image = pad(image, [1] * 4, value=-torch.inf)
-    image = image[:, :-2].maximum(image[:, 1:-1]).maximum(image[:, 2:])
-    return image[..., :-2].maximum(image[..., 1:-1]).maximum(image[..., 2:])
 
 
 def plausible(own: Frame) -> tuple[Tensor, Tensor]:  # each [4, H, W], encoded

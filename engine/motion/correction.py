@@ -1,6 +1,6 @@
 """Correct Cycles' vectors where the probes show that the picture moves otherwise."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -8,7 +8,9 @@ from torch import Tensor
 
 from engine.fill.frame import Frame
 from engine.fill.tracks import fetch, follow, length, pixel_grid
-from engine.motion.field import blurred, dense_motion
+from engine.motion.field import dense_motion
+from engine.networks.planes import blurred
+from engine.threads import Mapper
 
 REACH = 4  # frames: about as far as a keyframe is, before the plan has chosen any
 STRIDE, LEAST_SHARE = 8, 0.01  # frames between those that speak for a chunk; of their pixels
@@ -68,10 +70,7 @@ def corrected(frames: Sequence[Frame], index: int) -> Frame:
     return replace(own, motion=own.motion + changes * (better & wanted))
 
 
-def needs_correcting(
-    frames: Sequence[Frame],
-    mapper: Callable[[Callable[[int], float], Iterable[int]], Iterator[float]] = map,
-) -> bool:
+def needs_correcting(frames: Sequence[Frame], mapper: Mapper = map) -> bool:
     """Judged from a few frames, so that a chunk with good vectors pays little."""
 
     def share(index: int) -> float:
@@ -79,4 +78,4 @@ def needs_correcting(
         return float(changed.any(1).float().mean())
 
     spread = range(min(len(frames), STRIDE) // 2, len(frames), STRIDE)
-    return max(mapper(share, spread)) > LEAST_SHARE
+    return bool(max(mapper(share, spread)) > LEAST_SHARE)

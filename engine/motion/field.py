@@ -4,12 +4,12 @@ from itertools import product
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate, pad
+from torch.nn.functional import avg_pool2d, interpolate
 
 from engine.fill.tracks import pixel_grid
 from engine.motion.tracking import MARGIN, RADIUS, STRIDE, UNKNOWN, batches, track
 from engine.motion.windows import Reader
-from engine.networks.interpolator import double, either, halve
+from engine.networks.planes import blurred, double, either, halve
 
 CELL = 6  # pixels between matches, so that a patch overlaps its neighbours' centres
 SEARCH = 6  # pixels each way from the given motion
@@ -17,15 +17,6 @@ TALLEST = 400  # pixels; in a larger picture, the search starts from one of half
 RELUCTANCE = 0.05  # the share that a pixel of distance adds to a coarse match's cost
 BEST_ERROR = 0.05  # pixels; a patch's motion is never quite even, so no match counts for more
 GIVEN_ERROR = 3.0  # pixels: the given motion counts only in a direction that no match can tell
-
-
-def blurred(planes: Tensor, radius: int) -> Tensor:  # [C, H, W]
-    """The mean of a square around each pixel."""
-    planes = pad(planes, [radius] * 4, "replicate")
-    for axis in 1, 2:
-        first, *others = planes.unfold(axis, 2 * radius + 1, 1).unbind(3)
-        planes = sum(others, first)
-    return planes / (2 * radius + 1) ** 2
 
 
 def coarse_matches(template: Tensor, image: Tensor, points: Tensor, guesses: Tensor) -> Tensor:

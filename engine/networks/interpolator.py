@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, pad, relu
+from torch.nn.functional import relu
 
 from engine.fill.resampling import split_bands, suits
 from engine.fill.sources import EVIDENCE, SOURCES, Sources
 from engine.fill.tracks import pixel_grid
+from engine.networks.planes import double, either, halve
 from triton_kernels.splat import splat
 from triton_kernels.synthesis import synthesise
 
@@ -40,25 +41,10 @@ def project(layer: nn.Conv2d, image: Tensor, channels_last: bool) -> Tensor:
     return torch.baddbmm(layer.bias[:, None], matrix, planes).view(len(image), -1, *image.shape[2:])
 
 
-def halve(image: Tensor) -> Tensor:
-    return avg_pool2d(image, 2, ceil_mode=True)
-
-
-def double(image: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
-    return interpolate(image, scale_factor=2, mode=mode)[..., : like.shape[-2], : like.shape[-1]]
-
-
 def plain_bands(planes: Tensor) -> tuple[Tensor, Tensor]:
     """The planes at half their size, and the detail that this lacks."""
     coarse = halve(planes)
     return coarse, planes - double(coarse, planes)
-
-
-def either(mask: Tensor) -> Tensor:
-    """As `halve`, for a mask: true where any of the four pixels is."""
-    mask = pad(mask, [0, mask.shape[-1] % 2, 0, mask.shape[-2] % 2])
-    mask = mask[..., ::2, :] | mask[..., 1::2, :]
-    return mask[..., ::2] | mask[..., 1::2]
 
 
 def squash(gap: Tensor) -> Tensor:

@@ -17,7 +17,8 @@ from engine.fill.frame import Frame, Setting
 from engine.fill.sources import magnitude, surface_gaps
 from engine.fill.tracks import Stop, fetch, follow, length, pixel_grid
 from engine.networks.colour import displayed, encode_rgba
-from engine.networks.interpolator import conv, halve
+from engine.networks.interpolator import conv
+from engine.networks.planes import blurred, halve
 
 STRIDE = 4  # pixels between the points that are followed
 CELL = 16  # pixels
@@ -87,7 +88,7 @@ def digest(frame: Frame, setting: Setting) -> Digest:
         return magnitude(mean.sqrt(), unit)
 
     def detail(image: Tensor) -> Tensor:
-        return image - avg_pool2d(pad(image, [1] * 4, "replicate"), 3, 1)
+        return image - blurred(image, 1)
 
     colour, raw = displayed(frame.probe), displayed(encode_rgba(frame.raw))
     grain, (albedo, normal, _) = raw - colour, frame.surface.split([3, 3, 1])

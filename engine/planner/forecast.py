@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from engine.networks.interpolator import halve
 from engine.networks.interval import CELL, Digest, IntervalNetwork, adjacent, pair_features, tracks
+from engine.networks.planes import halve
 from engine.planner.hazards import Hazards
 from engine.threads import Mapper
 from engine.tiles import Grid

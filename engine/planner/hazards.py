@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, max_pool2d, pad
+from torch.nn.functional import avg_pool2d
 
 from engine.fill.frame import Frame
 from engine.networks.colour import decode, displayed, encode
 from engine.networks.interval import CELL
+from engine.networks.planes import blurred, most_around
 
 # A pixel that a glint's rim may or may not light is this wrong on average, squared.
 RIM_ERROR = 0.1
@@ -40,7 +41,7 @@ def glint_error(probe: Frame, key_samples: int, graded: bool) -> Tensor:
     More samples only move that rim outwards, so no reduced tile matches the full render there.
     """
     colour = decode(probe.probe[:3]).mean(0, keepdim=True)
-    spot = max_pool2d(colour, 3, 1, 1)
+    spot = most_around(colour)
     brightness = spot * 2 ** (STOPS[-1] * graded) / (GLINT * key_samples)
     rim = (colour < spot / 8) & (colour < 2 ** (-STOPS[0] * graded))
     return cell_means(RIM_ERROR * rim * (2 * brightness - 1).clamp(0, 1))
@@ -57,7 +58,7 @@ def grading_gain(probe: Frame) -> Tensor:
 
     def contrast(views: Tensor) -> Tensor:  # [2, 3, H, W], raw and denoised
         """Grain and detail, which is where errors are."""
-        around = avg_pool2d(pad(views[1], [1] * 4, "replicate"), 3, 1)
+        around = blurred(views[1], 1)
         return cell_means((views[0] - around).square())
 
     linear = torch.stack([probe.raw[:3], decode(probe.probe[:3])])

@@ -14,17 +14,18 @@ from engine.blender import Worker
 from engine.chunks import Chunk
 from engine.exr import encode_passes
 from engine.job import Job
+from engine.loading import load_frame, read_frame
 from engine.planner.search import Costs, Floats
-from engine.reel import Reel, load_frame
+from engine.reel import Reel
 from engine.render import spread, trace
 from engine.stages.filling import fill_frames, rider_groups
-from engine.stages.tracing import denoised, on_gpu, read_frame
-from engine.threads import frames_at_once
+from engine.stages.tracing import denoised, on_gpu
 from engine.tiles import Grid
 
 PILOT_PIXELS = 2500  # enough to time, and to tell one tile's cost from another's
 # The guides' prefilter makes denoising this many times slower.
 EXACT_DENOISE = 4.5
+GPU_PACE = 20  # about how many times as fast as a CPU it is
 # It gains about 0.3 dB on reduced tiles, which pays where a keyframe takes this many times as long.
 DEAR = 60
 # Where this share of the pixels is noisy, adaptive sampling only adds its bias: 0.5 dB on `subway`.
@@ -39,6 +40,12 @@ def pilot_shrink(grid: Grid, gpu: bool = False) -> int:
     return max(min(shrink, grid.width // 4, grid.height // 4), 1)
 
 
+def stock_denoising(job: Job, probed: int) -> float:
+    """The full render's, as a share of our exact denoising, which is always on the CPU."""
+    quicker = job.record("probe", probed).get("gpu_denoiser")
+    return job.layer.denoises / (GPU_PACE if quicker else 1)
+
+
 def first_trials(job: Job, worker: Worker, frame: int) -> list[Trial]:
     """A small adaptive render that sets the first threshold; none if samples should be even."""
     if not any(count - job.levels[0] >= LEAST_MEAN for count in job.levels[1:-1]):
@@ -49,7 +56,7 @@ def first_trials(job: Job, worker: Worker, frame: int) -> list[Trial]:
         frame,
         LEAST_MEAN,
         job.layer.samples,
-        shrink=pilot_shrink(job.grid),
+        shrink=pilot_shrink(job.grid, on_gpu(job, frame)),
         layer=job.index,
     )
     _, taken, first = render([])
@@ -120,8 +127,7 @@ def measure_costs(job: Job, chunk: Chunk, worker: Worker) -> tuple[Costs, bool]:
 def fill_seconds(reel: Reel) -> float:
     """What a frame's fill takes, judged from a stand-in."""
     job, groups = reel.job, rider_groups(reel.job)
-    in_turn = job.settings.method == "fixed" or reel.device != "cpu"
-    together = [4] * (1 if in_turn else frames_at_once(reel.pixels))
+    together = [4] * reel.frames_at_once
     frame = load_frame(job, reel.chunk.frames[0], reel.device, riders=groups[0])
     corner = frame.mapped(lambda tensor: tensor[..., :32, :32].contiguous())
     list(fill_frames(reel, [corner] * 9, [4]))  # loads code

@@ -5,9 +5,11 @@ import zlib
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import batched
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from engine import light
@@ -17,10 +19,10 @@ from engine.files import atomic
 from engine.fill.filler import as_keyframe, fill, midpoints, to_linear
 from engine.fill.frame import Frame
 from engine.job import Job
+from engine.loading import read_frame, setting
 from engine.networks.interpolator import Interpolator
 from engine.networks.weights import load_interpolator
-from engine.reel import Reel, setting
-from engine.stages.tracing import read_frame
+from engine.reel import Reel
 from engine.threads import PIXELS_AT_ONCE
 from engine.thumbnails import thumbnail
 
@@ -70,8 +72,7 @@ def finished_passes(job: Job, filled: Passes, own: Passes) -> Passes:
 
 def fill_frames(reel: Reel, frames: Sequence[Frame], order: list[int]) -> Iterator[Tensor]:
     work = partial(fill, interpolator(reel.device), frames, setting=setting(reel.job))
-    # A midpoint needs the fills before it.
-    return (map if reel.job.settings.method == "fixed" else reel.map)(work, order)
+    return reel.map(work, order)
 
 
 def rider_groups(job: Job) -> list[tuple[str, ...]]:
@@ -107,11 +108,16 @@ def store(job: Job, frame: int, filled: Passes, started: float) -> None:
 def fill_chunk(reel: Reel) -> Iterator[int]:
     """Fill the chunk's own frames. Yield each one's number once it is done."""
     started, (*earlier, last) = time.perf_counter(), rider_groups(reel.job)
-    ridden: dict[int, Passes] = {frame: {} for frame in reel.chunk.own_frames}
-    for riders in earlier:
-        for frame, filled in fills(reel, riders):
-            ridden[frame] |= {name: filled[name] for name in riders}
-    for frame, filled in fills(reel, last):
-        store(reel.job, frame, filled | ridden.pop(frame), started)
+    ridden = [
+        reel.hold(
+            SimpleNamespace({name: torch.from_numpy(filled[name]) for name in riders})
+            for _, filled in fills(reel, riders)
+        )
+        for riders in earlier
+    ]
+    for turn, (frame, filled) in enumerate(fills(reel, last)):
+        for group in ridden:
+            filled |= {name: pixels.numpy() for name, pixels in vars(group[turn]).items()}
+        store(reel.job, frame, filled, started)
         yield frame
         started = time.perf_counter()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.blender import Worker
 from engine.job import WRITTEN, Job
-from engine.render import trace
+from engine.render import make_room, trace
 from engine.stages.filling import filled_file, note_filled
 
 
@@ -35,6 +35,7 @@ def write(job: Job, worker: Worker, frames: list[int], stock: bool) -> bool:
     started = time.perf_counter()
     files = None if stock else [filled_file(each, frame) for frame in frames for each in job.layers]
     folder = job.folder / f".outputs{job.task and '.'}{job.task}"
+    make_room()
     done = worker.call("write", frames=frames, folder=str(folder), files=files)
     seconds = (time.perf_counter() - started) / len(frames)
     for frame in frames:

@@ -16,7 +16,7 @@ from engine.planner.search import Costs, Floats, Levels, Problem, cell_errors, f
 from engine.reel import Reel
 from engine.settings import QUALITIES
 from engine.stages.checking import expectations
-from engine.stages.costing import first_trials, measure_costs, rehearse
+from engine.stages.costing import first_trials, measure_costs, rehearse, stock_denoising
 from engine.stages.tracing import traced_samples
 
 # Forecasts are uncertain, so aim this far above the quality, in dB.
@@ -81,7 +81,7 @@ def pose_chunk(
 def key_seconds(job: Job, chunk: Chunk, costs: Costs) -> Floats:  # [T]
     """What each frame takes in the full render, but for writing it."""
     riders_s = median(job.record("probe", frame)["riders_s"] for frame in chunk.frames)
-    denoise_s = costs.exact_denoise - riders_s if job.layer.denoises else 0
+    denoise_s = (costs.exact_denoise - riders_s) * stock_denoising(job, chunk.frames[0])
     return np.asarray(costs.tracing[..., -1].sum(1) + costs.call + denoise_s)
 
 

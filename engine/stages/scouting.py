@@ -11,9 +11,8 @@ from engine.planner.choose import choose_fixed
 from engine.planner.search import Costs
 from engine.reel import Reel
 from engine.render import trace
-from engine.stages.costing import EXACT_DENOISE, fill_seconds, pilot_shrink
+from engine.stages.costing import EXACT_DENOISE, pilot_shrink, stock_denoising
 from engine.stages.planning import pose_chunk, quality_goal
-from engine.stages.tracing import on_gpu
 
 # A shorter shot can lose only seconds, and its times are mostly noise.
 FEWEST_FRAMES, FEWEST_SECONDS = 8, 60
@@ -39,11 +38,16 @@ def scout(job: Job, worker: Worker) -> None:
     # Beyond 10, adaptive subdivision cannot be made to keep its polygons.
     shrink = max(min(2 * pilot_shrink(grid), 10, grid.width // 4, grid.height // 4), 1)
     render = trace(worker, frame, None, shrink=shrink, motion=False, layer=job.index)
+    seconds, load_s = render.seconds, max(render.seconds - render.tracing_s, 0)
+    if render.on_gpu:
+        shrink = pilot_shrink(grid, gpu=True)
+        render = trace(worker, frame, None, shrink=shrink, motion=False, layer=job.index)
+        seconds += render.seconds
     job.note(
         "scout",
         frame,
-        seconds=render.seconds,
-        load_s=max(render.seconds - render.tracing_s, 0),
+        seconds=seconds,
+        load_s=load_s,
         sampling_s=render.tracing_s * shrink**2,
         samples=render.even_samples(render.passes["Debug Sample Count"] * job.layer.samples),
     )
@@ -87,7 +91,7 @@ def would_lose(job: Job, probed: list[int], device: str) -> bool:
     counts = np.append(levels[:-1] - levels[0], scout["samples"]) / levels[0]
     visit_s = min(probe["call_s"], scout["load_s"])
     exact_s = denoise_s * EXACT_DENOISE
-    stock_s = visit_s + tile_s.sum() * counts[-1] + exact_s * job.layer.denoises
+    stock_s = visit_s + tile_s.sum() * counts[-1] + exact_s * stock_denoising(job, probed[0])
     ours_s = probe["seconds"] + FILL_COST * (denoise_s + probe["riders_s"])
     if len(probed) == LOOKS[-1]:
         tracing = np.tile(tile_s[:, None] * counts, (len(probed), 1, 1))
@@ -95,6 +99,4 @@ def would_lose(job: Job, probed: list[int], device: str) -> bool:
         reel = Reel(job, Chunk(probed, False, False), device)
         plan = choose_fixed(pose_chunk(reel, costs, True), quality_goal(job, len(probed)), False)
         ours_s += plan.seconds / len(probed)
-        if on_gpu(job, probed[0]):  # whose denoiser says nothing of the fill's pace
-            ours_s += fill_seconds(reel)
     return bool(ours_s > stock_s)

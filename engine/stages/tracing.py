@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from engine import adaptive, light
 from engine.blender import Worker
-from engine.exr import Passes, encode_passes, read_passes
+from engine.exr import Passes, encode_passes
 from engine.job import Job
+from engine.loading import read_frame
 from engine.render import GUIDES, Render, averaged, denoise, spread, trace
 from engine.tiles import Rectangle, window
 
@@ -67,6 +68,7 @@ def probe(job: Job, worker: Worker, frame: int) -> None:
         denoise_s=seconds - render.seconds - riders_s,
         riders_s=riders_s,
         gpu=render.on_gpu,
+        gpu_denoiser=render.on_gpu and worker.call("denoises_on_gpu"),
         forced=np.flatnonzero(job.grid.touched(render.boxes, BLUR_MARGIN)).tolist(),
         tile_s=(job.grid.sums(render.effort) * render.tracing_s).tolist(),
         stamps=render.stamps | {f"cycles.{layer.name}.samples": str(layer.samples)},
@@ -164,16 +166,3 @@ def traced_samples(job: Job, frame: int) -> NDArray[np.int64]:  # [tiles]
 
 def lacks_tiles(job: Job, frame: int) -> bool:
     return bool((job.record("plan", frame)["samples"] > traced_samples(job, frame)).any())
-
-
-def read_frame(job: Job, frame: int, with_tiles: bool) -> Passes:
-    if with_tiles and job.has_pixels("tiles", frame):
-        return read_passes(job.pixels("tiles", frame))[0]
-    passes, _ = read_passes(job.pixels("probe", frame))
-    samples = np.full_like(passes["Depth"], job.levels[0])
-    clean = {
-        name.replace(" Probe", "", 1): pixels
-        for name, pixels in passes.items()
-        if name.startswith("Denoised Probe")
-    }
-    return passes | clean | {"Samples": samples}

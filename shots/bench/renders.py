@@ -15,9 +15,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import av.filter
 import numpy as np
-from PIL import Image
 
 import engine
 from blender_addon.messages import InbetweenError, Request
@@ -27,7 +25,7 @@ from engine.fingerprint import dependency_dates
 from engine.render import trace
 from engine.settings import Settings
 from shots.bench.catalogue import FEWEST_FRAMES, Entry
-from shots.bench.metrics import over_black
+from shots.bench.minterpolate import between
 
 # Where the truth's pairs of frames start, as shares of the shot: irregular, to miss no interval.
 TRUTH_PLACES = (0.0, 0.3, 0.6, 0.87)
@@ -124,6 +122,10 @@ class Renders:
         record: dict[str, Any] = read_json(folder / "run.json")
         return record | {"folder": folder}
 
+    def current(self, name: str, make: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
+        """As `kept`, but made again whenever the product changes."""
+        return self.kept(f"ours-{code_version()}/{name}", make)
+
     def stock(
         self, folder: Path, changes: dict[str, Any], frames: list[int], device: str = "CPU"
     ) -> dict[str, Any]:
@@ -209,23 +211,3 @@ class Renders:
         warm_up()
         arguments = *flags.split(), *self.places(folder)
         return {"seconds": run_command("render", self.entry.blend, *arguments)}
-
-
-def between(first: Path, last: Path) -> Image.Image:
-    images = [over_black(path) for path in (first, last)]
-    graph = av.filter.Graph()
-    size = f"{images[0].width}x{images[0].height}"
-    graph.link_nodes(
-        graph.add("buffer", f"video_size={size}:pix_fmt=rgb24:time_base=1:frame_rate=1"),
-        graph.add("format", "yuvj444p"),
-        graph.add("minterpolate", "fps=2:mi_mode=mci:mc_mode=aobmc:vsbmc=1:scd=none"),
-        graph.add("format", "rgb24"),
-        graph.add("buffersink"),
-    ).configure()
-    # The filter looks two frames ahead.
-    for moment, image in enumerate([*images, images[1], images[1]]):
-        frame = av.VideoFrame.from_image(image)
-        frame.pts = moment
-        graph.vpush(frame)
-    graph.vpull()
-    return graph.vpull().to_image()

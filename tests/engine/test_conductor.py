@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from blender_addon.messages import Request
-from engine import chunks, reel
+from engine import chunks, lookahead
 from engine.blender import Crash, Worker
 from engine.conductor import Conductor
 from engine.progress import Progress
@@ -56,7 +56,7 @@ def before_each(owner, name, action):
 
 
 def test_frames_on_a_shelf_give_the_same_pictures(render, plain, monkeypatch):
-    monkeypatch.setattr(reel, "MOST_HELD", 0)
+    monkeypatch.setattr(chunks, "MOST_HELD", 0)
     shelves = []
     with before_each(Shelf, "__getitem__", lambda shelf, _: shelves.append(shelf)):
         assert (render()[0] == plain).all()
@@ -64,7 +64,8 @@ def test_frames_on_a_shelf_give_the_same_pictures(render, plain, monkeypatch):
 
 
 @pytest.mark.parametrize("crashes", [False, True])
-def test_the_next_chunk_is_probed_during_the_fill(render, plain, capsys, crashes):
+def test_the_next_chunk_is_probed_during_the_fill(render, plain, capsys, monkeypatch, crashes):
+    monkeypatch.setattr(lookahead, "loads_quickly", lambda *_: True)
     ahead, begun = [], threading.Event()
 
     def note(job, worker, frame):

@@ -11,7 +11,8 @@ from engine.fill.frame import Frame, Setting
 from engine.fill.sources import Sources, gather
 from engine.fill.tracks import follow, pixel_grid, plain_fetch
 from engine.networks.colour import decode, encode
-from engine.networks.interpolator import either, halve, plain_bands
+from engine.networks.interpolator import plain_bands
+from engine.networks.planes import either, halve
 from engine.networks.weights import INTERPOLATOR, INTERVAL, load_interpolator
 from shots.made_up import made_up_frames
 

@@ -8,9 +8,10 @@ import pytest
 
 from blender_addon.messages import Request
 from engine.blender import Worker
+from engine.render import trace
 from engine.resuming import open_job
 from engine.settings import Settings
-from engine.stages import scouting, tracing
+from engine.stages import costing, scouting, tracing
 
 # Each visit to a frame takes as long as a heavy scene's would.
 HEAVY = """
@@ -59,3 +60,16 @@ def test_what_would_lose(blender, shots, tmp_path, call_s, denoise_s, quality, l
                 job.note("probe", frame, seconds=call_s + denoise_s + 1, riders_s=0, **times)
             job = replace(job, settings=Settings(quality))
             assert scouting.would_lose(job, [1, 2, 3, 4], "cpu") == loses
+
+
+def test_a_full_render_that_denoises_on_the_gpu_is_priced_so(blender, shots, studio, monkeypatch):
+    monkeypatch.setattr(tracing, "trace", lambda *a, **k: replace(trace(*a, **k), on_gpu=True))
+    shares = []
+    with Worker(blender) as worker:
+        for on_gpu in False, True:
+            script = studio.script(f"scene.cycles.denoising_use_gpu = {on_gpu}")
+            request = Request(str(shots["fixed"]), scripts=[script])
+            with open_job(studio.folder / "job", request, Settings(), worker.open(request)) as job:
+                tracing.probe(job, worker, 1)
+                shares.append(costing.stock_denoising(job, 1))
+    assert shares == [1, 1 / costing.GPU_PACE]

@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 from shots.bench import catalogue, curves, metrics, renders, tables
 from shots.bench.measure import OurRun, Result, Run
+from shots.bench.minterpolate import between
 
 
 def scores(psnr):
@@ -100,7 +101,7 @@ def test_minterpolate_finds_the_middle_frame(tmp_path):
     pictures = [texture[:, shift : shift + 128].clip(0, 255).astype("u1") for shift in (0, 3, 6)]
     for number in 0, 2:
         Image.fromarray(pictures[number]).save(tmp_path / f"{number}.png")
-    found = np.asarray(renders.between(tmp_path / "0.png", tmp_path / "2.png"), float)
+    found = np.asarray(between(tmp_path / "0.png", tmp_path / "2.png"), float)
     faded = np.mean(pictures[::2], 0)
     assert np.abs(found - pictures[1]).mean() < np.abs(faded - pictures[1]).mean() / 3
 

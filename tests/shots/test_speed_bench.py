@@ -20,5 +20,5 @@ def test_each_part_writes_its_table(blender, tmp_path):
     page = (tmp_path / "page/speed.md").read_text()
     assert re.findall(r"^## (.*)", page, re.MULTILINE) == list(parts)
     assert all(table in page for table in done.stdout.split("\n\n"))
-    memory = re.search(r"\| 20 frames of 48x32 \| [\d.]+ \| ([\d.]+) GB", page)
+    memory = re.search(r"\| 20 frames of 48x32, `.*` \| [\d.]+ \| ([\d.]+) GB", page)
     assert float(memory[1]) > 0  # The engine was seen.

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from shots.bench.catalogue import VECTORLESS, find_shot
 from shots.bench.metrics import score
-from shots.bench.renders import Renders, code_version
+from shots.bench.renders import Renders
 
 OTHERS = "character", "fast"
 RUNS = {"budget-0.2": "--budget 0.2", "uncorrected": "--budget 0.2 --cycles-vectors"}
@@ -19,8 +19,7 @@ def both_ways(name: str, cache: Path) -> tuple[list[str], float]:
     renders = Renders.open(find_shot(name, {}, cache))
     truth, vectors, times, scores = renders.truth("CPU"), renders.vectors(), [], []
     for run, flags in RUNS.items():
-        place = f"ours-{code_version()}/motion-{run}"
-        record = renders.kept(place, partial(renders.ours, flags=flags))
+        record = renders.current(f"motion-{run}", partial(renders.ours, flags=flags))
         times.append(record["seconds"])
         scores.append(score(record["folder"], truth, renders.pairs, vectors).psnr)
     cells = [f"{psnr:.2f} dB in {s:.0f} s" for psnr, s in zip(scores, times, strict=True)]

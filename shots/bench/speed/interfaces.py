@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.blender import find_blender, module_command
-from shots.bench.renders import Renders, code_version, run_command, warm_up
+from shots.bench.renders import Renders, run_command, warm_up
 from shots.bench.speed.jobs import Opener, Rows, label
 
 BUILDER = Path(__file__).parents[3] / "build_addon.py"
@@ -51,7 +51,7 @@ def measure(renders: Renders, frames: int, folder: Path) -> dict[str, float]:
 def interfaces(shot: Opener) -> Rows:
     found = {}
     for renders, frames in (shot("long"), 10), (shot("wide"), 3):
-        record = renders.kept(f"ours-{code_version()}/ways", partial(measure, renders, frames))
+        record = renders.current("ways", partial(measure, renders, frames))
         del record["folder"]
         found[f"{frames} frames of {label(renders)}"] = record
     return [["Seconds", *found]] + [

@@ -57,7 +57,7 @@ def overheads(shot: Opener) -> Rows:
         ]
     ]
     for renders in map(shot, ("small", "large")):
-        run, peer = watched(renders, *MAIN), renders.kept("peers", partial(peers, renders))
+        run, peer = watched(renders, *MAIN), renders.current("peers", partial(peers, renders))
         parts = (run[f"{name}_s"] for name in ("loading", "denoising", "planning", "filling"))
         ours = (run["planning_s"] + run["filling_s"]) / run["frames"]
         columns.append(
@@ -81,7 +81,7 @@ def headline(shot: Opener) -> Rows:
     pair, vectors = renders.pairs[1], renders.vectors()[1:2]
 
     def stock(name: str, changes: dict[str, int]) -> dict[str, Any]:
-        return renders.kept(name, lambda folder: renders.stock(folder, changes, list(pair)))
+        return renders.current(name, lambda folder: renders.stock(folder, changes, list(pair)))
 
     def scored(record: dict[str, Any]) -> Run:
         return Run(record["seconds"], score(record["folder"], full["folder"], [pair], vectors))
@@ -96,8 +96,11 @@ def headline(shot: Opener) -> Rows:
     rows.append(["Full render", f"{full['seconds']:.0f} s", "", "", ""])
     for name, run in (sweep | {name: scored(record) for name, record in ours.items()}).items():
         needs = seconds_for(sweep.values(), run.scores.psnr) / run.seconds
+        over = "over " * (run.scores.psnr > max(each.scores.psnr for each in sweep.values()))
         times = f"{run.seconds:.0f} s", f"{full['seconds'] / run.seconds:.1f}x"
-        rows.append([name, *times, f"{run.scores.psnr:.1f}", f"{needs:.2f}x" * (name in ours)])
+        rows.append(
+            [name, *times, f"{run.scores.psnr:.1f}", f"{over}{needs:.2f}x" * (name in ours)]
+        )
     return rows
 
 
@@ -107,14 +110,14 @@ def footprints(runs: list[tuple[Renders, int, str]]) -> Rows:
         run = watched(renders, f"first-{count}", f"-e {count} {flags}")
         frame_s = (run["seconds"] - run["first_probe_s"]) / count
         sizes = f"{run['memory'] / 1e9:.2f} GB", f"{run['scratch'] / 1e6:,.1f} MB"
-        rows.append([f"{count:,} frames of {label(renders)}", f"{frame_s:.3f}", *sizes])
+        rows.append([f"{count:,} frames of {label(renders)}, `{flags}`", f"{frame_s:.3f}", *sizes])
     return rows
 
 
 def length(shot: Opener) -> Rows:
     renders = shot("long")
     counts = len(renders.frames) // 10, len(renders.frames)
-    return footprints([(renders, count, "--method even") for count in counts])
+    return footprints([(renders, count, "--budget 0.5") for count in counts])
 
 
 def memory(shot: Opener) -> Rows:

@@ -27,13 +27,18 @@ def kernels(shot: jobs.Opener) -> jobs.Rows:
     return [[*row[:4], row[-1]] for row in (COLUMNS, *rows)]
 
 
-PARTS: dict[str, Callable[[jobs.Opener], jobs.Rows]] = dict(
-    zip(
-        SPEED_PARTS,
-        (kernels, jobs.overheads, jobs.headline, jobs.length, jobs.memory, interfaces, gpu_costs),
-        strict=True,
+PARTS: dict[str, Callable[[jobs.Opener], jobs.Rows]] = {
+    part.__name__.replace("_", "-"): part
+    for part in (
+        kernels,
+        jobs.overheads,
+        jobs.headline,
+        jobs.length,
+        jobs.memory,
+        interfaces,
+        gpu_costs,
     )
-)
+}
 
 
 def open_shot(cache_folder: Path, tiny: bool, name: str) -> Renders:
@@ -45,7 +50,7 @@ def publish_speed(parts: Sequence[str], cache_folder: Path, to: Path, quick: boo
     """Yield each table once it is written."""
     to.mkdir(parents=True, exist_ok=True)
     shot = cache(partial(open_shot, cache_folder, quick))
-    for part in parts or PARTS:
+    for part in parts or SPEED_PARTS:
         table = markdown(PARTS[part](shot))
         renew(to / "speed.md", "# Speed\n", {part: table})
         yield table

@@ -12,38 +12,42 @@ from blender_addon.messages import Request
 from engine.blender import Worker, find_blender
 from engine.chunks import split
 from engine.job import Job
-from engine.planner.choose import choose_adaptive
-from engine.planner.search import Costs, Problem, totals
+from engine.planner.choose import choose_adaptive, take_bargains
+from engine.planner.search import Costs, Levels, Problem, totals
 from engine.reel import Reel
 from engine.resuming import open_job
 from engine.settings import Settings
 from engine.stages import costing, planning, tracing
+from engine.stages.costing import EXACT_DENOISE, GPU_PACE
+from engine.stages.scouting import FILL_COST
 from shots.bench.catalogue import BUILT_IN
-from shots.bench.renders import Renders, code_version
+from shots.bench.renders import Renders
 from shots.bench.speed.jobs import Opener, Rows
 
-GPU_PACE = 20  # times a CPU's, for samples and the denoiser
-PIXELS = 1920 * 1080
 # Seconds a frame.
-SAMPLING = [4.0**power / 2 for power in range(6)]  # in the full render
+SAMPLING = 2, 8, 32, 128, 512  # in the full render
 VISITS = 0.3, 3.0
-OWN_WORK = 1, 3, 10  # planning, filling and moving pixels
+DENOISINGS = 0.5, 5.0  # of ours, without the prefilter; the rest of our work goes with the CPU too
 
 
 def frame_times(
-    job: Job, problem: Problem, probe_share: float, visit_s: float
+    job: Job, problem: Problem, probe_share: float, visit_s: float, quick_s: float
 ) -> list[list[float]]:
-    """For each of SAMPLING: stock's seconds a frame, and ours but for OWN_WORK, with two plans."""
-    costs, count = problem.costs, len(problem.forced)
-    goal, scale = planning.quality_goal(job, count), PIXELS / GPU_PACE / job.grid.width
-    quick_s, exact_s = (s * scale / job.grid.height for s in (costs.denoise, costs.exact_denoise))
-    unaware, found = choose_adaptive(problem, goal).plan, []
+    """For each of SAMPLING: seconds a frame for stock, our new plan and the CPU's plan."""
+    costs, count, exact_s = problem.costs, len(problem.forced), quick_s * EXACT_DENOISE
+
+    def plan(posed: Problem, probe_s: float) -> Levels:
+        chosen = choose_adaptive(posed, planning.quality_goal(job, count))
+        return take_bargains(posed, chosen, probe_s * count).plan
+
+    unaware, found = plan(problem, job.record("probe", job.frames[1])["seconds"]), []
     for sampling_s in SAMPLING:
         tiles = costs.tracing * sampling_s * count / costs.tracing[..., -1].sum()
         replayed = problem._replace(costs=Costs(tiles, visit_s, quick_s, exact_s))
-        plans_s = choose_adaptive(replayed, goal).seconds, totals(replayed, unaware)[1]
         probe_s = visit_s + sampling_s * probe_share + quick_s
-        found.append([visit_s + sampling_s + exact_s, *(probe_s + s / count for s in plans_s)])
+        ours = (totals(replayed, each)[1] / count for each in (plan(replayed, probe_s), unaware))
+        stock_s = visit_s + sampling_s + exact_s / GPU_PACE
+        found.append([stock_s, *(probe_s + tiles_s + FILL_COST * quick_s for tiles_s in ours)])
     return found
 
 
@@ -63,7 +67,9 @@ def replay(renders: Renders, folder: Path) -> dict[str, Any]:
         job.drop_pixels(chunk.frames, ("probe",))
     probes_s = sum(sum(job.record("probe", frame)["tile_s"]) for frame in chunk.frames)
     share = probes_s / costs.tracing[..., -1].sum()
-    return {"times": [frame_times(job, problem, share, visit_s) for visit_s in VISITS]}
+    return {
+        "times": [frame_times(job, problem, share, *case) for case in product(VISITS, DENOISINGS)]
+    }
 
 
 def break_even(stock_s: np.ndarray, ours_s: np.ndarray) -> float:
@@ -74,21 +80,23 @@ def break_even(stock_s: np.ndarray, ours_s: np.ndarray) -> float:
 
 def gpu_costs(shot: Opener) -> Rows:
     records = (
-        renders.kept(f"ours-{code_version()}/replay", partial(replay, renders))
-        for renders in map(shot, BUILT_IN)
+        renders.current("replay", partial(replay, renders)) for renders in map(shot, BUILT_IN)
     )
-    times = np.array([record["times"] for record in records])  # [shots, visits, sampling, 3]
-    rows = [["A visit", "Our own work", "No gain below", "On the worst shot"]]
+    times = np.array([record["times"] for record in records])  # [shots, cases, sampling, 3]
+    rows = [["A visit", "A denoising", "No gain below", "On the worst shot"]]
     rows[0] += ["Speed-up at 60 s", "With the CPU's plan"]
-    for (visit, visit_s), own_s in product(enumerate(VISITS), OWN_WORK):
-        stock, aware, unaware = np.moveaxis(times[:, visit], -1, 0)
-        evens = list(map(break_even, stock, aware + own_s, strict=True))
+    for case, (visit_s, quick_s) in enumerate(product(VISITS, DENOISINGS)):
+        stock, aware, unaware = np.moveaxis(times[:, case], -1, 0)
+        evens = list(map(break_even, stock, aware, strict=True))
         gains = (
-            geometric_mean(
-                60 / np.interp(60, *both) for both in zip(stock, ours + own_s, strict=True)
-            )
+            geometric_mean(60 / np.interp(60, *both) for both in zip(stock, ours, strict=True))
             for ours in (aware, unaware)
         )
-        seconds = f"{visit_s:g}", f"{own_s:g}", f"{geometric_mean(evens):.1f}", f"{max(evens):.1f}"
+        seconds = (
+            f"{visit_s:g}",
+            f"{quick_s:g}",
+            f"{geometric_mean(evens):.1f}",
+            f"{max(evens):.1f}",
+        )
         rows.append([*(f"{s} s" for s in seconds), *(f"{gain:.1f}x" for gain in gains)])
     return rows

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from engine.files import read_json
-from shots.bench.renders import ENGINE, Renders, code_version, failure, warm_up
+from shots.bench.renders import ENGINE, Renders, failure, warm_up
 
 
 def first_probe(process: subprocess.Popen[str]) -> float:
@@ -51,4 +51,4 @@ def watch(renders: Renders, flags: str, folder: Path) -> dict[str, Any]:
 
 def watched(renders: Renders, name: str, flags: str) -> dict[str, Any]:
     """Made once for each version of the product."""
-    return renders.kept(f"ours-{code_version()}/{name}", partial(watch, renders, flags))
+    return renders.current(name, partial(watch, renders, flags))
