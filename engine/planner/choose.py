@@ -10,6 +10,8 @@ import numpy as np
 from engine.planner.search import Levels, Problem, improve, totals
 
 BISECTIONS = 7
+# Of the full render's tracing. Where visits are dear, as on a GPU, bargains would use up the gain.
+MOST_FOR_BARGAINS = 2 / 3
 
 
 class Scored(NamedTuple):
@@ -116,14 +118,15 @@ def take_bargains(problem: Problem, chosen: Scored, spent_s: float) -> Scored:
     floor = (problem.floors * problem.forecast.area).sum()
     patterns = all_patterns(problem)
     options = [chosen, *whole_frames(problem, patterns)]
+    most_s = max(MOST_FOR_BARGAINS * problem.costs.tracing[..., -1].sum() - spent_s, chosen.seconds)
 
     def most_efficient() -> Scored:
-        better = (option for option in options if option.harm <= chosen.harm)
+        better = (option for option in options if Goal(chosen.harm, most_s).met(option))
         return min(better, key=lambda option: (floor + option.harm) * (spent_s + option.seconds))
 
     for _ in range(2):
         best = most_efficient()
         price = (floor + best.harm) / (spent_s + best.seconds)
-        spare = chosen.harm - best.harm, math.inf
+        spare = chosen.harm - best.harm, most_s - best.seconds
         options.append(score(problem, improve(problem, best.plan, patterns, price, *spare)))
     return most_efficient()

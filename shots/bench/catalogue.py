@@ -23,7 +23,7 @@ VECTORLESS: dict[str, dict[str, Any]] = {
         ("scroll", 51, "conveyor", {}),
         ("shadow", 52, "canopy", {}),
         ("mirror", 53, "mirror", {}),
-        ("remesh", 54, "blob", {"bounces": 1}),
+        ("remesh", 54, "blob", {"bounces": 1, "width": 128, "height": 72}),
     )
 }
 # For `--speed`. Most have few bounces, to be affordable.

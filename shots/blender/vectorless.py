@@ -78,9 +78,10 @@ def add_blob(rng: Random, things: list[Any], frames: int) -> None:
     lumps.texture.noise_scale, lumps.texture.noise_depth = 0.35, 0
     slide = blob.modifiers.new("Slide", "DISPLACE")
     slide.direction, slide.mid_level = "X", 0
-    animate(slide, "strength", frames, lambda f: 0.04 * (f - frames / 2))
+    animate(slide, "strength", frames, lambda f: 0.045 * (f - frames / 2))
     remesh = blob.modifiers.new("Remesh", "REMESH")
-    remesh.voxel_size, remesh.use_smooth_shade = 0.04, True
+    # No divisor of the slide, or each frame would have the same mesh, and so true vectors.
+    remesh.voxel_size, remesh.use_smooth_shade = 0.07, True
 
 
 VECTORLESS = add_conveyor, add_canopy, add_mirror, add_blob

@@ -83,6 +83,12 @@ def test_key_tiles_beyond_the_quality_are_taken_only_where_they_pay(change, keys
     assert (take_bargains(posed, enough, spent_s=0.5).plan == KEY).sum() == keys
 
 
+def test_bargains_do_not_make_a_chunk_slower_than_the_full_render():
+    posed, probes_s = problem([0] * TILES), 0.95 * FRAMES
+    chosen = take_bargains(posed, choose_adaptive(posed, Goal(harm=1)), probes_s)
+    assert probes_s + chosen.seconds <= FRAMES
+
+
 def test_fixed_keyframes_are_whole_and_evenly_spaced():
     plan = choose_fixed(problem([1e-5] * TILES), Goal(seconds=4.5)).plan
     assert np.flatnonzero(plan.any(1)).tolist() == [0, 4, 7, 11]

@@ -13,7 +13,7 @@ from engine.blender import Worker, find_blender
 from engine.chunks import split
 from engine.job import Job
 from engine.planner.choose import choose_adaptive, take_bargains
-from engine.planner.search import Costs, Levels, Problem, totals
+from engine.planner.search import Costs, Problem, totals
 from engine.reel import Reel
 from engine.resuming import open_job
 from engine.settings import Settings
@@ -25,7 +25,7 @@ from shots.bench.renders import Renders
 from shots.bench.speed.jobs import Opener, Rows
 
 # Seconds a frame.
-SAMPLING = 2, 8, 32, 128, 512  # in the full render
+SAMPLING = 2, 8, 32, 128  # in the full render
 VISITS = 0.3, 3.0
 DENOISINGS = 0.5, 5.0  # of ours, without the prefilter; the rest of our work goes with the CPU too
 
@@ -33,21 +33,24 @@ DENOISINGS = 0.5, 5.0  # of ours, without the prefilter; the rest of our work go
 def frame_times(
     job: Job, problem: Problem, probe_share: float, visit_s: float, quick_s: float
 ) -> list[list[float]]:
-    """For each of SAMPLING: seconds a frame for stock, our new plan and the CPU's plan."""
+    """For each of SAMPLING, seconds a frame: stock's, ours, and two plans' that just suffice.
+
+    Of those, the first is made for these costs, and the second for the CPU's.
+    """
     costs, count, exact_s = problem.costs, len(problem.forced), quick_s * EXACT_DENOISE
-
-    def plan(posed: Problem, probe_s: float) -> Levels:
-        chosen = choose_adaptive(posed, planning.quality_goal(job, count))
-        return take_bargains(posed, chosen, probe_s * count).plan
-
-    unaware, found = plan(problem, job.record("probe", job.frames[1])["seconds"]), []
+    goal = planning.quality_goal(job, count)
+    unaware, found = choose_adaptive(problem, goal).plan, []
     for sampling_s in SAMPLING:
         tiles = costs.tracing * sampling_s * count / costs.tracing[..., -1].sum()
         replayed = problem._replace(costs=Costs(tiles, visit_s, quick_s, exact_s))
-        probe_s = visit_s + sampling_s * probe_share + quick_s
-        ours = (totals(replayed, each)[1] / count for each in (plan(replayed, probe_s), unaware))
+        probe_s, aware = (
+            visit_s + sampling_s * probe_share + quick_s,
+            choose_adaptive(replayed, goal),
+        )
+        chosen = take_bargains(replayed, aware, probe_s * count)
+        plans_s = chosen.seconds, aware.seconds, totals(replayed, unaware)[1]
         stock_s = visit_s + sampling_s + exact_s / GPU_PACE
-        found.append([stock_s, *(probe_s + tiles_s + FILL_COST * quick_s for tiles_s in ours)])
+        found.append([stock_s, *(probe_s + s / count + FILL_COST * quick_s for s in plans_s)])
     return found
 
 
@@ -82,21 +85,16 @@ def gpu_costs(shot: Opener) -> Rows:
     records = (
         renders.current("replay", partial(replay, renders)) for renders in map(shot, BUILT_IN)
     )
-    times = np.array([record["times"] for record in records])  # [shots, cases, sampling, 3]
+    times = np.array([record["times"] for record in records])  # [shots, cases, sampling, 4]
     rows = [["A visit", "A denoising", "No gain below", "On the worst shot"]]
-    rows[0] += ["Speed-up at 60 s", "With the CPU's plan"]
-    for case, (visit_s, quick_s) in enumerate(product(VISITS, DENOISINGS)):
-        stock, aware, unaware = np.moveaxis(times[:, case], -1, 0)
-        evens = list(map(break_even, stock, aware, strict=True))
-        gains = (
-            geometric_mean(60 / np.interp(60, *both) for both in zip(stock, ours, strict=True))
-            for ours in (aware, unaware)
+    rows[0] += ["Speed-up at 60 s", "Gain over the CPU's plan"]
+    for case, costs in enumerate(product(VISITS, DENOISINGS)):
+        evens = [break_even(*shot.T[:2]) for shot in times[:, case]]
+        ours, aware, unaware = (
+            geometric_mean(np.interp(60, shot[:, 0], shot[:, way]) for shot in times[:, case])
+            for way in (1, 2, 3)
         )
-        seconds = (
-            f"{visit_s:g}",
-            f"{quick_s:g}",
-            f"{geometric_mean(evens):.1f}",
-            f"{max(evens):.1f}",
-        )
-        rows.append([*(f"{s} s" for s in seconds), *(f"{gain:.1f}x" for gain in gains)])
+        seconds = *costs, geometric_mean(evens), max(evens)
+        gains = f"{60 / ours:.1f}x", f"{unaware / aware:.2f}x"
+        rows.append([*(f"{round(s, 1):g} s" for s in seconds), *gains])
     return rows
