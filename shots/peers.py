@@ -1,10 +1,12 @@
-"""The usual plain torch ways to do what our kernels do, for `shots.speed` to race against."""
+"""The usual plain torch ways to do what our kernels do, for the timings to race against."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import unfold
 
 from engine.fill.tracks import pixel_grid
+from triton_kernels.predictors.reference import solve
+from triton_kernels.predictors.terms import Terms
 from triton_kernels.synthesis.reference import LEFT_OUT
 
 
@@ -46,3 +48,12 @@ def synthesise_by_unfold(
     logits = torch.where(allowed > 0, offsets - scales[:, :, None].square() * distances, LEFT_OUT)
     weights = logits.flatten(1, 2).softmax(1).view_as(logits) * allowed
     return (weights[:, :, None] * taps(values)).sum((1, 3))
+
+
+def train_at_once(pixels: Tensor, noise: Tensor, terms: Terms) -> tuple[Tensor, Tensor]:
+    """The reference without its loop, for `torch.compile`, which stores no products."""
+    columns = pixels.T.contiguous()
+    products = terms.coefficients[:, None] * columns[terms.first] * columns[terms.second]
+    moments = pixels.new_zeros(terms.rows * terms.samples, len(pixels))
+    moments = moments.index_add(0, terms.entries, products)
+    return solve(moments.T.unflatten(1, (terms.rows, terms.samples)), noise)

@@ -4,12 +4,13 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 
 from engine.motion import refine
+from shots.peers import train_at_once
 from triton_kernels.predictors import classic, flattened, reference, train
 from triton_kernels.predictors.sampling import PARAMETERS, pattern, random_warps
 from triton_kernels.predictors.terms import Terms
@@ -53,17 +54,22 @@ class Training:
         terms = Terms.build(offsets, warps)
         costs = {"build": time.process_time() - started}
         # Each gets a batch that suits it: the peers' large arrays must fit a cache, or the GPU.
-        many, few = (256, 16) if device == "cpu" else (8192, 1024)
+        many, few = (256, 16) if device == "cpu" else (4096, 4096)
         side, offsets, warps = 2 * terms.radius + 1, offsets.to(device), warps.to(device)
         patches = torch.rand(many, side, side, generator=torch.Generator().manual_seed(0))
         patches, noise = patches.to(device), torch.full([many], 1e-3, device=device)
         costs["ours"] = seconds(partial(train, patches, noise, terms), device) / many
         if peers:
             patches, noise = patches[:few], noise[:few]
-            plain = partial(reference.train, *flattened(patches, noise), terms)
-            costs["plain"] = seconds(plain, device) / len(noise)
+            names = "entries", "first", "second", "coefficients"
+            moved = replace(terms, **{name: getattr(terms, name).to(device) for name in names})
+            inputs = *flattened(patches, noise), moved
+            costs["plain"] = seconds(partial(reference.train, *inputs), device) / few
+            if device != "cpu":
+                compiled = torch.compile(train_at_once, dynamic=False)
+                costs["compiled"] = seconds(partial(compiled, *inputs), device) / few
             resampled = partial(classic.train, patches, noise, offsets, warps)
-            costs["classic"] = seconds(resampled, device) / len(noise)
+            costs["classic"] = seconds(resampled, device) / few
         return costs
 
 
@@ -78,13 +84,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     device = parser.parse_args().device
-    print("| Microseconds a patch | Ours | Plain torch | Classic |\n" + "| --- " * 4 + "|")
+    print("| Microseconds a patch | Ours | Plain torch | Classic | `torch.compile` |")
+    print("| --- " * 5 + "|")
     with one_thread():
         for warp in PARAMETERS:
             costs = Training(warp).costs(device)
-            cells = (f"{1e6 * costs[name]:.2f}" for name in ("ours", "plain", "classic"))
+            names = "ours", "plain", "classic", "compiled"
+            cells = (f"{1e6 * costs[name]:.2f}" if name in costs else "" for name in names)
             print(f"| Training, {warp} | {' | '.join(cells)} |", flush=True)
-        print(f"| `refine` | {1e6 / patches_a_second(device):.2f} | | |")
+        print(f"| `refine` | {1e6 / patches_a_second(device):.2f} | | | |")
 
 
 if __name__ == "__main__":
