@@ -173,6 +173,8 @@ class Conductor:
     def trace_tiles(self, layer: Job, chunk: Chunk) -> None:
         left = [frame for frame in chunk.frames if tracing.lacks_tiles(layer, frame)]
         seconds = [layer.record("plan", frame)["planned_s"] for frame in left]
+        if not left:
+            self.progress.count("tiles", len(chunk.own_frames))
         for frame, planned_s in zip(left, seconds, strict=True):
             share = planned_s / sum(seconds)
             with self.progress.stage("tiles", frame, share * len(chunk.own_frames)):

@@ -79,6 +79,10 @@ class Progress:
         """Say how many frames' worth of each stage is left."""
         self.left = defaultdict(float, frames)
 
+    def count(self, stage: str, frames: float) -> None:
+        self.done[stage] += frames
+        self.left[stage] -= frames
+
     def lap(self, stage: str, frame: int | None) -> None:
         self.seconds[stage] += self.timesheet.lap(stage, frame)
         if self.tally and stage in FRUITFUL and frame is not None:
@@ -93,8 +97,7 @@ class Progress:
             yield
         finally:
             self.lap(stage, self.frame)
-        self.done[stage] += frames
-        self.left[stage] -= frames
+        self.count(stage, frames)
         if self.tally and stage == "probe" and self.tally.glimpse(frame):
             self.log("", stage=stage, probed=frame)
         for line in self.tally.news(self.elapsed) if self.tally and stage in FRUITFUL else ():

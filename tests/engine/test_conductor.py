@@ -101,6 +101,13 @@ def test_a_chunk_that_gives_up_keeps_the_keyframe_that_a_farm_rendered(render, m
     assert job.has_record("finish", 3)
 
 
+def test_a_chunk_without_tiles_leaves_none_in_the_time_left(render):
+    left = []
+    with before_each(Conductor, "write", lambda own, _: left.append(own.progress.left["tiles"])):
+        render()
+    assert left == [2, 2, 2, 0, 0]
+
+
 def test_a_full_gpu_hands_the_job_to_the_cpu(render, plain, capsys):
     def refuse(own, *_):
         if own.device != "cpu":
